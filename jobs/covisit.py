@@ -1,0 +1,5 @@
+"""Count co-visitation on the history. Takes the arguments of `nextcart train`."""
+
+from nextcart.cli import main
+
+main("train", "--stage", "covisit")

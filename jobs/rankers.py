@@ -1,0 +1,5 @@
+"""Train the rankers. Takes the arguments of `nextcart train`."""
+
+from nextcart.cli import main
+
+main("train", "--stage", "rankers")

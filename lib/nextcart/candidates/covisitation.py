@@ -1,0 +1,89 @@
+"""The neighbour table: it proposes the neighbours of a session's items, and theirs, and describes each pair."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nextcart.candidates.source import Advice, Chosen, Features, Index, Query
+from nextcart.index.covisit.neighbours import links_of, weights_of
+from nextcart.kernels import kernel
+from nextcart.names import Action
+from nextcart.settings.schema import Candidates
+from nextcart.sparse import Rows, slots, spread, top
+
+PRIOR = 3  # Events added below a rate.
+SECOND_HOP_FROM = 30
+SECOND_HOP_TO = 30
+
+
+class Pairs(NamedTuple):
+    """For each candidate, over the session's items that have it as a neighbour."""
+
+    rate: np.ndarray
+    """By view: the weighted mean of the pair's weight over the item's events."""
+    last_rate: np.ndarray
+    """By view: that of the newest item alone."""
+    count: np.ndarray
+    """By view: the sum of the pair's weights."""
+    linked_items: np.ndarray
+    linked_share: np.ndarray
+    best_strength: np.ndarray
+    previous_strength: np.ndarray
+
+
+class Covisitation:
+    def __init__(self, index: Index, settings: Candidates) -> None:
+        self._items, table = index["items"], index["neighbours"]
+        self._links, self._weights = links_of(table), weights_of(table)
+        self._views = table.facts["views"]
+        self._counted = {a: np.array([view["from"].get(a.word, 0) for view in self._views.values()]) for a in Action}
+
+    def advise(self, query: Query) -> Advice:
+        first_hop = spread(query.seeds, self._links, query.width)
+        second_hop = spread(top(first_hop, SECOND_HOP_FROM), self._links, query.width, SECOND_HOP_TO)
+        return Advice({"covisit": first_hop, "second_hop": second_hop}, lambda chosen: self._describe(query, chosen))
+
+    def _describe(self, query: Query, chosen: Chosen) -> Features:
+        events = sum(self._items[action.plural][query.seeds.columns, None] * self._counted[action] for action in Action)
+        per_event = (1 / (events + PRIOR)).astype(np.float32)
+        pairs = _pairs(query.seeds, per_event, self._links, self._weights, chosen.rows, slots(query.width))
+        own_events, days = self._items["events"][chosen.rows.columns] + PRIOR, self._items.facts["days"]
+        features = {f"covisit_{name}": getattr(pairs, name) for name in Pairs._fields[3:]}
+        for number, (name, view) in enumerate(self._views.items()):
+            features[f"{name}_rate"] = pairs.rate[:, number]
+            features[f"{name}_last_rate"] = pairs.last_rate[:, number]
+            if view["once"] or view["gap_scale"]:
+                features[f"{name}_per_day"] = pairs.count[:, number] / days
+            if view["length_decay"] or view["distance_decay"]:
+                features[f"{name}_reverse_rate"] = pairs.count[:, number] / own_events
+        return {name: values.reshape(chosen.items.shape) for name, values in features.items()}
+
+
+@kernel
+def _pairs(
+    seeds: Rows, per_event: np.ndarray, links: Rows, narrow: np.ndarray, chosen: Rows, slot: np.ndarray
+) -> Pairs:
+    size, views = len(chosen.columns), narrow.shape[1]
+    rate, last_rate, count = np.zeros((3, size, views), np.float32)
+    linked_items, linked_share, best_strength, previous_strength = np.zeros((4, size), np.float32)
+    for session in range(len(seeds.offsets) - 1):
+        for at in range(chosen.offsets[session], chosen.offsets[session + 1]):
+            slot[chosen.columns[at]] = at
+        for seed in range(seeds.offsets[session], seeds.offsets[session + 1]):
+            item, share, newer = seeds.columns[seed], seeds.values[seed], seed - seeds.offsets[session]
+            for link in range(links.offsets[item], links.offsets[item + 1]):
+                at = slot[links.columns[link]]
+                if at < 0:
+                    continue
+                linked_items[at] += 1
+                linked_share[at] += share
+                best_strength[at] = max(best_strength[at], links.values[link])
+                previous_strength[at] += links.values[link] * (newer == 1)
+                for view in range(views):
+                    weight = np.uint32(narrow[link, view] << 16).view(np.float32)
+                    count[at, view] += weight
+                    rate[at, view] += weight * per_event[seed, view] * share
+                    last_rate[at, view] += weight * per_event[seed, view] * (newer == 0)
+        for at in range(chosen.offsets[session], chosen.offsets[session + 1]):
+            slot[chosen.columns[at]] = -1
+    return Pairs(rate, last_rate, count, linked_items, linked_share, best_strength, previous_strength)

@@ -1,0 +1,1 @@
+"""How good lists are, by OTTO's rules."""

@@ -1,0 +1,20 @@
+"""Whether features mean the same under two indexes."""
+
+import numpy as np
+import pyarrow as pa
+
+from nextcart.candidates.shortlist import Shortlister
+from nextcart.index.tables import open_index
+from nextcart.logs.batch import Sessions
+from nextcart.model.folder import StoredModel
+
+
+def feature_shifts(cuts: pa.RecordBatch, before: StoredModel, after: StoredModel) -> dict[str, float]:
+    """How far each feature's mean over these cuts' candidates moves, in standard deviations."""
+    names, sessions = before.recipe.features, Sessions.from_arrow(cuts)
+    old, new = (
+        Shortlister(open_index(model.index), model.recipe.candidates).shortlist(sessions).matrix(names)
+        for model in (before, after)
+    )
+    spread = np.sqrt((old.var(axis=1, dtype=np.float64) + new.var(axis=1, dtype=np.float64)) / 2)
+    return dict(zip(names, ((new.mean(axis=1) - old.mean(axis=1)) / (spread + 1e-9)).tolist(), strict=True))

@@ -1,0 +1,1 @@
+"""What a log says about its items: statistics, neighbours and the graph, as tables of flat arrays."""

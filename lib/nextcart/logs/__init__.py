@@ -1,0 +1,1 @@
+"""From a shop's files to the session table, and its split into history and hold-out."""

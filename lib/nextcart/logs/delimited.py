@@ -1,0 +1,82 @@
+"""CSV and its kin, as people save them: any usual separator, a title above the header, empty rows."""
+
+import csv
+from functools import reduce
+from operator import and_
+from typing import NamedTuple
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from nextcart.errors import InputError
+from nextcart.logs.vocabulary import match_columns
+from nextcart.settings.schema import Input
+
+SEPARATORS = ",;\t|"
+HEADER_WITHIN_LINES = 30
+OVERFLOW = "_overflow"
+"""Not null in a row that has more cells than the header."""
+
+
+class Dialect(NamedTuple):
+    separator: str
+    names: tuple[str, ...]
+    preamble: tuple[tuple[str, ...], ...]
+    """The rows that are not events: the header and what stands above it."""
+    multiline: bool
+
+
+def sniff(file: str, head: str, whole: bool, settings: Input) -> Dialect:
+    """Find the header in a file's first lines. Spark cannot split a file that it reads `whole`."""
+    lines = head.splitlines(keepends=True)
+    tables = {separator: _rows(lines, separator) for separator in SEPARATORS}
+    if settings.header:
+        separator = min(tables, key=lambda separator: abs(len(tables[separator][0]) - len(settings.header or [])))
+        names, preamble = tuple(settings.header), [tuple(settings.header)]
+    else:
+        places = [(separator, at) for separator, rows in tables.items() for at in range(len(rows))]
+        separator, at = max(
+            (place for place in places if place[1] < HEADER_WITHIN_LINES),
+            key=lambda place: _likeness(tables[place[0]][place[1]], settings),
+        )
+        names, preamble = tables[separator][at], tables[separator][: at + 1]
+        if not match_columns(names, settings.columns) and any(name.isdigit() for name in names):
+            raise InputError(
+                f"{file} has no header. It starts: {lines[0].strip()[:200]}\n"
+                """Name its columns in order, as in --set 'input.header=["session", "item", "time", "action"]'"""
+            )
+    broken_lines = any("\n" in cell for row in tables[separator][:-1] for cell in row)
+    return Dialect(separator, names, tuple(preamble), whole or broken_lines)
+
+
+def read_delimited(spark: SparkSession, urls: list[str], dialect: Dialect) -> DataFrame:
+    """The files' rows as text, with one column for each of the dialect's names, then OVERFLOW."""
+    cells = [f"_c{position}" for position in range(len(dialect.names))]
+    rows = spark.read.csv(
+        urls,
+        schema=", ".join(f"{name} string" for name in [*cells, OVERFLOW]),
+        sep=dialect.separator,
+        escape='"',
+        multiLine=dialect.multiline,
+        ignoreLeadingWhiteSpace=True,
+        ignoreTrailingWhiteSpace=True,
+    )
+    for row in {*dialect.preamble, ()}:
+        rows = rows.where(~_equals(cells, row))
+    return rows
+
+
+def _rows(lines: list[str], separator: str) -> list[tuple[str, ...]]:
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return [tuple(cell.strip() for cell in row) for row in rows if row]
+
+
+def _likeness(row: tuple[str, ...], settings: Input) -> tuple[int, int]:
+    return len(match_columns(row, settings.columns)), sum(map(bool, row))
+
+
+def _equals(cells: list[str], row: tuple[str, ...]) -> Column:
+    values = [*row, *[""] * len(cells)]
+    texts = [F.coalesce(cell, F.lit("")) for cell in cells]
+    matches = [text == value for text, value in zip(texts, values, strict=False)]
+    return reduce(and_, matches[1:], matches[0] | (texts[0] == f"\ufeff{values[0]}"))

@@ -1,0 +1,1 @@
+"""A published model: its folder, and the lists that it gives."""

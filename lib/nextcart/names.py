@@ -1,0 +1,49 @@
+"""The words that every part shares: actions, columns and units."""
+
+from enum import IntEnum
+
+
+class Action(IntEnum):
+    """What a shopper did to an item. Each is also a target: a list that the model predicts."""
+
+    CLICK = 0
+    CART = 1
+    ORDER = 2
+
+    @classmethod
+    def named(cls, plural: str) -> "Action":
+        return cls[plural.removesuffix("s").upper()]
+
+    @property
+    def word(self) -> str:
+        """The action's name in settings."""
+        return self.name.lower()
+
+    @property
+    def plural(self) -> str:
+        """The action's name in lists, labels and metrics."""
+        return f"{self.word}s"
+
+
+LIST_LENGTH = 20
+
+# An event.
+SESSION = "session"
+ITEM = "item"
+TIME = "time"
+ACTION = "action"
+
+# A row of the session table: its events as arrays, oldest first.
+ITEMS = "items"
+TIMES = "times"
+ACTIONS = "actions"
+
+# An item's id as the shop writes it. Past ingest, ITEM is its number in the dictionary.
+ITEM_ID = "id"
+
+# Times are milliseconds since 1970, UTC.
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+LATEST = 7_258_118_400_000  # The year 2200. Anything later is not a time.

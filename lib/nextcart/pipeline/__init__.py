@@ -1,0 +1,1 @@
+"""The jobs: their stages, their files and their tracking."""

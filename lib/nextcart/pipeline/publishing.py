@@ -1,0 +1,66 @@
+"""The stage that checks the rankers over the full index, and puts them in use."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+
+from nextcart.errors import NotPublishedError
+from nextcart.evaluation.drift import feature_shifts
+from nextcart.evaluation.holdout import Scored
+from nextcart.evaluation.metrics import recalls
+from nextcart.index.building import Facts
+from nextcart.index.tables import StoredTable
+from nextcart.logs.split import OWNER, REPORT
+from nextcart.model.folder import StoredModel, model_folder, put_in_use
+from nextcart.names import Action
+from nextcart.pipeline.blending import blend_lists, scored_parts
+from nextcart.pipeline.learning import draft_model
+from nextcart.pipeline.preparing import FULL_INDEX, HISTORY_INDEX
+from nextcart.pipeline.run import Run
+from nextcart.spark.cluster import on_executor, on_executors
+from nextcart.storage import Location
+
+CHANCE_DEVIATIONS = 2  # A loss within this many standard errors may be chance.
+SHIFT_SAMPLE = 1000
+SHIFTS_REPORTED = 5
+SHIFT_WORTH_A_NOTE = 1.0
+
+
+def publish(run: Run) -> Facts:
+    version = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3]
+    model = draft_model(run, FULL_INDEX, run.facts("blend")["metrics"]["weights"], version)
+    check = _check_refit(run, model)
+    model.index["ids"] = StoredTable.at(run.work / "ids")
+
+    folder = model_folder(run.folder, version)
+    on_executors(run.spark, _copy, model.shard_copies(folder))
+    model.describe_in(folder)
+    put_in_use(run.folder, version, run.settings.keep_models)
+    moved = [name for name, shift in check["largest_shifts"].items() if abs(shift) > SHIFT_WORTH_A_NOTE]
+    notes = [f"These features moved by over a standard deviation in the full index: {', '.join(moved)}."] * bool(moved)
+    return {"model": version, "metrics": {"model": version, "refit_check": check}, "notes": notes}
+
+
+def _check_refit(run: Run, model: StoredModel) -> Facts:
+    """The full index has seen the reported sessions, so its recall on them is no estimate. But it must be no lower."""
+    scores = scored_parts(run, model, [REPORT], "refit-scores")
+    report = {action: Scored.select(scores, REPORT, action) for action in Action}
+    lists = blend_lists(report, model)
+    recall = recalls({action: scored.outcome(lists[action]) for action, scored in report.items()}).get("total", 0)
+    before = run.facts("blend")["metrics"]["recall"]["blend"].get("total", 0)
+    sessions = min((len(np.unique(scored.owners)) for scored in report.values() if len(scored.owners)), default=1)
+    if recall < before - CHANCE_DEVIATIONS * 0.5 / sessions**0.5:
+        raise NotPublishedError(
+            f"Not published: recall fell from {before:.3f} to {recall:.3f} when the index took in the newest events.\n"
+            "Look for a fault in the end of the log. Any earlier model is still in use."
+        )
+    sample = (run.work / "cuts").read_parquet().sort_by(OWNER)[:SHIFT_SAMPLE].combine_chunks().to_batches()
+    shifts = (
+        on_executor(run.spark, feature_shifts, sample[0], draft_model(run, HISTORY_INDEX, {}), model) if sample else {}
+    )
+    largest = sorted(shifts, key=lambda name: -abs(shifts[name]))[:SHIFTS_REPORTED]
+    return {"recall_on_seen_sessions": recall, "largest_shifts": {name: round(shifts[name], 3) for name in largest}}
+
+
+def _copy(files: tuple[Location, Location]) -> None:
+    files[0].copy_to(files[1])

@@ -1,0 +1,74 @@
+"""A published model's settings, metrics, stage times and files, in MLflow."""
+
+import logging
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import quote
+
+from nextcart.home import cache_folder
+from nextcart.progress import console, stage_line
+from nextcart.settings.schema import Settings
+from nextcart.storage import Location
+
+ENVIRONMENT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",  # It starts at import.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+
+
+def track(run: Location, model: Location, settings: Settings, metrics: dict[str, Any]) -> None:
+    """The model is already in use, so a tracking server that fails costs only a warning."""
+    started = time.perf_counter()
+    try:
+        run_id = _log(run, model, settings, metrics)
+    except Exception as error:
+        # Its message may quote the server's address, and with it a password.
+        console.print(
+            f"The model is published, but MLflow did not take it ({type(error).__name__}). Check MLFLOW_TRACKING_URI.",
+            style="yellow",
+        )
+    else:
+        stage_line("mlflow", time.perf_counter() - started, {"run": run_id})
+
+
+def _log(run: Location, model: Location, settings: Settings, metrics: dict[str, Any]) -> str:
+    for name, value in ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    import mlflow
+    from mlflow.entities import Metric, Param
+
+    for noisy in ("mlflow.store", "alembic"):
+        logging.getLogger(noisy).setLevel(logging.WARNING)
+    if mlflow.is_tracking_uri_set():
+        client, artifacts = mlflow.MlflowClient(), None
+    else:  # SQLite needs a disk.
+        home = run.path if run.is_local else cache_folder("mlflow")
+        client, artifacts = mlflow.MlflowClient(f"sqlite:///{quote(str(home))}/mlflow.db"), f"{home}/mlflow"
+    name = settings.tracking.experiment
+    experiment = client.get_experiment_by_name(name)
+    experiment_id = experiment.experiment_id if experiment else client.create_experiment(name, artifacts)
+
+    run_id, now = client.create_run(experiment_id, run_name=model.name).info.run_id, int(time.time() * 1000)
+    numbers = [Metric(key, value, now, 0) for key, value in _flat(metrics) if isinstance(value, int | float)]
+    client.log_batch(
+        run_id, numbers, [Param(key, str(value)) for key, value in _flat(settings.model_dump(mode="json"))]
+    )
+    if model.is_local:
+        client.log_artifacts(run_id, model.path, "model")
+    else:
+        with tempfile.TemporaryDirectory() as copy:
+            model.copy_to(Location.of(copy))
+            client.log_artifacts(run_id, copy, "model")
+    client.set_terminated(run_id)
+    return str(run_id)
+
+
+def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        name = prefix + re.sub(r"[^\w ]", "", key)
+        yield from _flat(value, f"{name}.") if isinstance(value, Mapping) else [(name, value)]

@@ -1,0 +1,36 @@
+"""What every booster's training takes and gives."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pyspark.sql import DataFrame
+
+from nextcart.settings.schema import Booster
+from nextcart.spark.cluster import Cluster
+
+ROWS_PER_WORKER = 250_000  # With fewer, workers spend their time waiting for each other.
+GROUPS_FOR_TWO_WORKERS = 2000  # Enough for each to get validation rows.
+
+
+class Lesson(NamedTuple):
+    table: DataFrame
+    rows: int
+    groups: int
+    cluster: Cluster
+    seed: int
+
+    def workers(self, most: int) -> int:
+        """How many workers to train on. It is never more than can run at once, which would hang."""
+        if self.groups < GROUPS_FOR_TWO_WORKERS:
+            return 1
+        return min(most, max(2, self.rows // ROWS_PER_WORKER))
+
+
+class Trained(NamedTuple):
+    model: str
+    """In the booster's own format."""
+    trainer: str
+    workers: int
+
+
+Trainer = Callable[[Lesson, Booster], Trained]

@@ -1,0 +1,100 @@
+"""LambdaRank by SynapseML, or by LightGBM's own package where SynapseML has no build."""
+
+import platform
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import SparkSession
+
+from nextcart.names import LIST_LENGTH
+from nextcart.ranking.boosters import Lesson, Trained
+from nextcart.ranking.table import FEATURES, GROUP, LABEL, VALIDATION, by_session
+from nextcart.settings.schema import Booster
+from nextcart.spark.cluster import map_partitions
+
+RANKER_CLASS = "com.microsoft.azure.synapse.ml.lightgbm.LightGBMRanker"
+CONNECT_SECONDS = 120.0  # How long workers wait for each other. SynapseML's own limit is 20 minutes.
+
+
+def train_lightgbm(lesson: Lesson, settings: Booster) -> Trained:
+    if absence := why_no_synapseml(lesson.table.sparkSession):
+        return Trained(train_in_one_task(lesson, settings), f"LightGBM's Python package, as {absence}", 1)
+    workers = lesson.workers(lesson.cluster.executors)
+    return Trained(_train_by_synapseml(lesson, settings, workers), "SynapseML", workers)
+
+
+def why_no_synapseml(spark: SparkSession) -> str | None:
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return f"SynapseML has no build for {platform.machine()}"
+    utilities: Any = spark.sparkContext._jvm
+    if not utilities.org.apache.spark.util.Utils.classIsLoadable(RANKER_CLASS):
+        return f"this Spark {spark.version} has no SynapseML jar"
+    return None
+
+
+def train_in_one_task(lesson: Lesson, settings: Booster) -> str:
+    fit = partial(_fit, _parameters(lesson, settings), settings)
+    return str(map_partitions(by_session(lesson.table, 1), fit, "model string").collect()[0].model)
+
+
+def _parameters(lesson: Lesson, settings: Booster) -> dict[str, Any]:
+    return {
+        "objective": "lambdarank",
+        "metric": "ndcg",
+        "eval_at": LIST_LENGTH,
+        "lambdarank_truncation_level": LIST_LENGTH,
+        "learning_rate": settings.learning_rate,
+        "num_leaves": settings.leaves,
+        "feature_fraction": settings.feature_share,
+        "lambda_l2": settings.l2,
+        "min_data_in_leaf": 50,
+        "max_bin": 63,
+        "num_threads": lesson.cluster.cores_per_executor,
+        "seed": lesson.seed,
+        "deterministic": "true",
+        "force_col_wise": "true",
+        "verbosity": -1,
+    }
+
+
+def _train_by_synapseml(lesson: Lesson, settings: Booster, workers: int) -> str:
+    from synapse.ml.lightgbm import LightGBMRanker
+
+    parameters = _parameters(lesson, settings)
+    ranker = LightGBMRanker(
+        featuresCol=FEATURES,
+        labelCol=LABEL,
+        groupCol=GROUP,
+        validationIndicatorCol=VALIDATION,
+        numIterations=settings.trees,
+        earlyStoppingRound=settings.patience,
+        evalAt=[LIST_LENGTH],
+        maxBin=parameters["max_bin"],
+        passThroughArgs=" ".join(f"{name}={value}" for name, value in parameters.items()),
+        numTasks=workers,
+        repartitionByGroupingColumn=False,  # It gives no count, so adaptive execution would merge partitions.
+        dataTransferMode="bulk",  # Streaming fails on validation rows.
+        matrixType="dense",
+        useBarrierExecutionMode=True,
+        timeout=CONNECT_SECONDS,
+    )
+    rows = by_session(lesson.table, workers).select(GROUP, LABEL, VALIDATION, array_to_vector(FEATURES).alias(FEATURES))
+    return str(ranker.fit(rows).getNativeModel())
+
+
+def _fit(parameters: dict[str, Any], settings: Booster, table: pa.Table) -> Iterator[pa.RecordBatch]:
+    import lightgbm
+
+    def dataset(validation: bool) -> lightgbm.Dataset:
+        rows = table.filter(table[VALIDATION].to_numpy() == validation)
+        features = rows[FEATURES].combine_chunks().flatten().to_numpy().reshape(len(rows), -1)
+        sizes = np.unique(rows[GROUP].to_numpy(), return_counts=True)[1]
+        return lightgbm.Dataset(features, rows[LABEL].to_numpy(), group=sizes)
+
+    stopping = lightgbm.early_stopping(settings.patience, verbose=False)
+    booster = lightgbm.train(parameters, dataset(False), settings.trees, [dataset(True)], callbacks=[stopping])
+    yield pa.record_batch({"model": [booster.model_to_string()]})

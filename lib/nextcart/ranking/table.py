@@ -1,0 +1,98 @@
+"""The feature table that the rankers learn from: a row for each sampled candidate of each cut and target."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from pandas.util import hash_array
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from nextcart.candidates.shortlist import Shortlister, in_batches
+from nextcart.index.tables import StoredTable, open_index
+from nextcart.logs.batch import Sessions, item_rows
+from nextcart.logs.split import CUT, OWNER, chance
+from nextcart.names import Action
+from nextcart.ranking.forest import TARGET
+from nextcart.settings.schema import Candidates, Settings
+from nextcart.sparse import among
+
+GROUP = "group"
+"""A number for the cut and target, whose rows are ranked against each other."""
+POSITION = "position"
+LABEL = "label"
+VALIDATION = "validation"
+FEATURES = "features"
+SCHEMA = f"{OWNER} long, {GROUP} long, {TARGET} int, {POSITION} int, {LABEL} int, {VALIDATION} boolean, {FEATURES} array<float>"
+
+VALIDATION_SHARE = 0.1
+
+
+def feature_names(index: Mapping[str, StoredTable], settings: Candidates) -> list[str]:
+    """The features that this index gives, found by asking it about an empty session."""
+    empty = Sessions(np.zeros(2, np.int64), np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0, np.int8))
+    return list(Shortlister(open_index(index), settings).shortlist(empty).features)
+
+
+def feature_table(cuts: DataFrame, index: Mapping[str, StoredTable], names: list[str], settings: Settings) -> DataFrame:
+    """FEATURES holds the named features and then the target. A cut with no right candidate teaches nothing, and is left out."""
+    keyed = cuts.withColumn(GROUP, F.shiftrightunsigned(F.xxhash64(OWNER, CUT, F.lit(settings.seed)), 4))
+    keyed = keyed.withColumn(VALIDATION, chance(OWNER, settings.seed) < VALIDATION_SHARE)
+    return keyed.mapInArrow(partial(_rows, index, names, _group_shares(cuts, settings), settings), SCHEMA)
+
+
+def by_session(table: DataFrame, workers: int) -> DataFrame:
+    """Exactly one partition for each worker, with whole sessions, in an order that is the same on every run."""
+    # Given a count, adaptive execution does not merge partitions, and SynapseML would wait forever if it did.
+    return table.repartition(workers, OWNER).sortWithinPartitions(GROUP, POSITION)
+
+
+def _group_shares(cuts: DataFrame, settings: Settings) -> dict[Action, float]:
+    """The share of each target's cuts that fits the row limit. Rare targets take what they need first."""
+    labelled = cuts.select(*(F.count_if(F.size(action.plural) > 0) for action in Action)).collect()[0]
+    rows = {a: labelled[a] * settings.candidates.count * getattr(settings.rankers.negatives, a.word) for a in Action}
+    shares, room = {}, float(settings.rankers.max_rows)
+    for number, action in enumerate(sorted(rows, key=rows.__getitem__)):
+        taken = min(rows[action], room / (len(rows) - number))
+        shares[action], room = taken / (rows[action] or 1), room - taken
+    return shares
+
+
+def _rows(
+    index: Mapping[str, StoredTable],
+    names: list[str],
+    shares: dict[Action, float],
+    settings: Settings,
+    batches: Iterator[pa.RecordBatch],
+) -> Iterator[pa.RecordBatch]:
+    shortlister = Shortlister(open_index(index), settings.candidates)
+    for cuts in in_batches(batches):
+        shortlist = shortlister.shortlist(Sessions.from_arrow(cuts))
+        matrix, count = shortlist.matrix(names), shortlist.items.shape[1]
+        for action in Action:
+            right = among(shortlist.items, item_rows(cuts[action.plural]))
+            groups = cuts[GROUP].to_numpy() * len(Action) + action
+            draws = _draws(groups, count + 1)
+            taught = right.any(axis=1) & (draws[:, -1] < shares[action])
+            sampled = right | (draws[:, :-1] < getattr(settings.rankers.negatives, action.word))
+            cut, position = np.nonzero(sampled & taught[:, None])
+            features = np.full((len(cut), len(names) + 1), action, np.float32)
+            features[:, :-1] = matrix[:, cut * count + position].T
+            offsets = np.arange(len(cut) + 1, dtype=np.int32) * features.shape[1]
+            yield pa.record_batch(
+                {
+                    OWNER: cuts[OWNER].take(cut),
+                    GROUP: groups[cut],
+                    TARGET: np.full(len(cut), action, np.int32),
+                    POSITION: position.astype(np.int32),
+                    LABEL: right[cut, position].astype(np.int32),
+                    VALIDATION: cuts[VALIDATION].take(cut),
+                    FEATURES: pa.ListArray.from_arrays(offsets, features.ravel()),
+                }
+            )
+
+
+def _draws(keys: np.ndarray, count: int) -> np.ndarray:
+    """For each key, `count` numbers in [0, 1) that depend on nothing else."""
+    return hash_array(((keys[:, None] << 10) + np.arange(count)).ravel()).reshape(len(keys), count) / 2**64

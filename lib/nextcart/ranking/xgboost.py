@@ -1,0 +1,34 @@
+"""Pairwise ranking by XGBoost's SparkXGBRanker."""
+
+from nextcart.names import LIST_LENGTH
+from nextcart.ranking.boosters import Lesson, Trained
+from nextcart.ranking.table import FEATURES, GROUP, LABEL, VALIDATION, by_session
+from nextcart.settings.schema import Booster
+
+
+def train_xgboost(lesson: Lesson, settings: Booster) -> Trained:
+    from xgboost.spark import SparkXGBRanker
+
+    workers = lesson.workers(lesson.cluster.slots)
+    ranker = SparkXGBRanker(
+        features_col=FEATURES,
+        label_col=LABEL,
+        qid_col=GROUP,
+        validation_indicator_col=VALIDATION,
+        num_workers=workers,
+        objective="rank:pairwise",
+        eval_metric=f"ndcg@{LIST_LENGTH}",
+        n_estimators=settings.trees,
+        early_stopping_rounds=settings.patience,
+        learning_rate=settings.learning_rate,
+        grow_policy="lossguide",
+        max_depth=8,
+        max_leaves=settings.leaves,
+        colsample_bytree=settings.feature_share,
+        reg_lambda=settings.l2,
+        max_bin=64,
+        random_state=lesson.seed,
+        verbose=False,
+    )
+    booster = ranker.fit(by_session(lesson.table, workers)).get_booster()
+    return Trained(booster[: booster.best_iteration + 1].save_raw("json").decode(), "SparkXGBRanker", workers)

@@ -1,0 +1,1 @@
+"""What users can set (`schema`), and where the values come from (`layers`)."""

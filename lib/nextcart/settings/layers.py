@@ -1,0 +1,70 @@
+"""Settings in layers: the preset, then a TOML file, then single assignments."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from typing import Any
+
+from pydantic import ValidationError
+
+from nextcart.errors import InputError
+from nextcart.home import PACKAGE, packaged_toml
+from nextcart.settings.schema import Settings
+from nextcart.storage import Location
+
+Layer = Mapping[str, Any]
+
+
+def load_settings(preset: str = "default", *layers: Layer) -> Settings:
+    """Check the preset with each layer laid over it in turn."""
+    presets = sorted(file.stem for file in (PACKAGE / "conf" / "presets").glob("*.toml"))
+    if preset not in presets:
+        raise InputError(f"There is no preset {preset!r}. Choose from: {', '.join(presets)}.")
+    merged = reduce(_overlay, [packaged_toml(f"presets/{preset}"), *layers], packaged_toml("presets/default"))
+    try:
+        return Settings.model_validate(merged)
+    except ValidationError as error:
+        raise InputError("\n".join(map(_explained, error.errors()))) from error
+
+
+def file_layer(path: str) -> Layer:
+    try:
+        return tomllib.loads(Location.of(path).read_bytes().decode("utf-8-sig"))
+    except ValueError as error:
+        raise InputError(f"{path} is not a TOML file in UTF-8: {error}") from error
+
+
+def dotted_layer(values: Layer) -> Layer:
+    """Turn `{"a.b": 1}` into `{"a": {"b": 1}}`."""
+    nested = (reduce(lambda inner, part: {part: inner}, key.split(".")[::-1], value) for key, value in values.items())
+    return reduce(_overlay, nested, {})
+
+
+def assignment_layer(assignments: Iterable[str]) -> Layer:
+    """Read `KEY=VALUE` pairs. A value is TOML, or else plain text."""
+    values = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, such as seed=7, not {assignment!r}.")
+        try:
+            values[key.strip()] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            values[key.strip()] = text
+    return dotted_layer(values)
+
+
+def _overlay(below: Layer, above: Layer) -> dict[str, Any]:
+    merged = dict(below)
+    for key, value in above.items():
+        both_tables = isinstance(value, Mapping) and isinstance(below.get(key), Mapping)
+        merged[key] = _overlay(below[key], value) if both_tables else value
+    return merged
+
+
+def _explained(problem: Any) -> str:
+    key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    if problem["type"] == "extra_forbidden":
+        return f"There is no setting {key}. They are listed in docs/configuration.md."
+    value = "" if isinstance(problem["input"], dict) else f" cannot be {problem['input']!r}"
+    return f"The setting {key}{value}: {problem['msg'].removeprefix('Value error, ')}."

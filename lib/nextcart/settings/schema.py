@@ -1,0 +1,244 @@
+"""Every setting, with its default, its limits and its meaning."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, field_validator
+
+from nextcart.names import DAY, HOUR, LIST_LENGTH, MINUTE, SECOND
+
+UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
+MAX_LEAVES = 64  # A tree's leaves are the bits of one machine word.
+
+
+def _milliseconds(duration: Any) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([dhms])", str(duration).strip().lower())
+    if not match or not float(match[1]):
+        raise ValueError("write a duration such as 30s, 10m, 12h or 7d")
+    return round(float(match[1]) * UNITS[match[2]])
+
+
+def _spelled(milliseconds: int) -> str:
+    whole = (f"{milliseconds // size}{unit}" for unit, size in UNITS.items() if milliseconds % size == 0)
+    return next(whole, f"{milliseconds / SECOND}s")
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _weighted(actions: Any) -> Any:
+    return actions if isinstance(actions, dict) else dict.fromkeys(map(str, _listed(actions)), 1.0)
+
+
+Duration = Annotated[int, BeforeValidator(_milliseconds), PlainSerializer(_spelled)]
+Moment = Annotated[datetime, AfterValidator(lambda moment: moment if moment.tzinfo else moment.replace(tzinfo=UTC))]
+Words = Annotated[list[str], BeforeValidator(_listed)]
+Share = Annotated[float, Field(gt=0, le=1)]
+Vote = Annotated[float, Field(ge=0, le=1000)]
+ActionWord = Literal["click", "cart", "order"]
+ActionWeights = Annotated[
+    dict[ActionWord, Annotated[float, Field(gt=0, le=100)]], BeforeValidator(_weighted), Field(min_length=1)
+]
+ViewName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
+EVERY_ACTION: ActionWeights = {"click": 1.0, "cart": 1.0, "order": 1.0}
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+    )
+
+
+class Columns(Section):
+    session: str | None = None
+    """The column of session ids, if its name is not a usual one."""
+    item: str | None = None
+    """The column of item ids."""
+    time: str | None = None
+    """The column of event times."""
+    action: str | None = None
+    """The column of actions. In a log with none, every event is a click."""
+
+
+class ActionWords(Section):
+    click: Words = []
+    """The log's own words for a click, beside the usual ones."""
+    cart: Words = []
+    """Its words for adding to the cart."""
+    order: Words = []
+    """Its words for an order."""
+
+
+class Input(Section):
+    columns: Columns = Columns()
+    actions: ActionWords = ActionWords()
+    header: Words | None = None
+    """The column names, for a CSV file with no header."""
+    time_format: str | None = None
+    """`s`, `ms`, `us`, `ns`, `spreadsheet` (days since 1899), or a Spark pattern such as `dd/MM/yyyy HH:mm`."""
+    max_unreadable: float = Field(0.01, ge=0, le=1)
+    """The share of unreadable rows above which the run stops."""
+
+
+class Split(Section):
+    cutoff: Moment | None = None
+    """Where history ends and the hold-out starts. By default it follows from the log."""
+    share: float = Field(0.15, gt=0, le=0.4)
+    """The newest share of sessions that is held out. A log with few orders gives up to twice that."""
+    cuts: int = Field(100_000, ge=100)
+    """About how many prefixes are cut from the hold-out, at most."""
+    cuts_per_session: int = Field(16, ge=1)
+    """The most prefixes that one session gives."""
+
+
+class View(Section):
+    """One way of counting pairs of events in a session."""
+
+    enabled: bool = True
+    """False removes a view that the preset has."""
+    from_: ActionWeights = Field(EVERY_ACTION, alias="from")
+    """The actions on the first item: a list, or a table of weights."""
+    to: ActionWeights = EVERY_ACTION
+    """The actions on its neighbour, likewise."""
+    within: Duration = DAY
+    """The longest time between the two events."""
+    span: int = Field(20, ge=1, le=500)
+    """How many events apart they may be."""
+    direction: Literal["both", "forward", "backward"] = "both"
+    """Whether the neighbour comes after the item, before it, or either."""
+    once: bool = False
+    """Count only a session's heaviest pair of the same two items."""
+    distance_decay: float = Field(0, ge=0, le=4)
+    """Divide a pair by its distance in events, to this power."""
+    length_decay: float = Field(0, ge=0, le=2)
+    """Divide a pair by its session's length, to this power."""
+    gap_scale: Duration | None = None
+    """The time between the two events at which a pair counts half."""
+    half_life: Duration | None = None
+    """The age at which a pair counts half."""
+    top: int = Field(20, ge=1, le=1000)
+    """How many neighbours each item keeps for this view."""
+    vote: Vote = 1
+    """The view's weight in choosing candidates."""
+
+
+class Covisit(Section):
+    engine: Literal["kernel", "sql"] = "kernel"
+    """`sql` runs Spark SQL's windowed self-join, which gives the same table more slowly."""
+    max_megabytes: float = Field(2048, gt=0)
+    """The neighbour table's size limit. Rare items give up neighbours first."""
+    views: dict[ViewName, View] = Field(max_length=64)
+
+    @field_validator("views")
+    @classmethod
+    def _enabled_only(cls, views: dict[str, View]) -> dict[str, View]:
+        enabled = {name: view for name, view in views.items() if view.enabled}
+        if not any(view.vote for view in enabled.values()):
+            raise ValueError("at least one view must be enabled, with a vote above 0")
+        return enabled
+
+
+class Graph(Section):
+    enabled: bool = True
+    """Whether GraphFrames adds degrees, PageRank and communities."""
+    edges: int = Field(8, ge=1, le=100)
+    """How many of its strongest neighbours each item links to."""
+    pagerank_rounds: int = Field(5, ge=1, le=50)
+    """Rounds of PageRank."""
+    community_rounds: int = Field(4, ge=1, le=50)
+    """Rounds of label propagation."""
+
+
+class Votes(Section):
+    revisit: Vote = 4
+    """The weight of the session's own items in the first stage."""
+    covisit: Vote = 1
+    """The weight of their neighbours."""
+    second_hop: Vote = 1
+    """The weight of the neighbours' neighbours."""
+    popular: Vote = 0.02
+    """The weight of what is popular lately."""
+
+
+class Candidates(Section):
+    count: int = Field(100, ge=LIST_LENGTH, le=1000)
+    """How many candidates the rankers see for each session."""
+    last_events: int = Field(200, ge=1, le=10_000)
+    """How many of a session's newest events are read."""
+    seeds: int = Field(30, ge=1, le=1000)
+    """How many of its items are asked for their neighbours."""
+    votes: Votes = Votes()
+
+
+class KeptNegatives(Section):
+    click: Share = 0.25
+    """The share of wrong candidates kept for learning clicks."""
+    cart: Share = 0.5
+    """The same for carts."""
+    order: Share = 0.2
+    """The same for orders."""
+
+
+class Booster(Section):
+    enabled: bool = True
+    """Whether this ranker is trained."""
+    trees: int = Field(400, ge=1, le=10_000)
+    """The most trees. Early stopping may keep fewer."""
+    learning_rate: Share = 0.07
+    """Each tree's shrinkage."""
+    leaves: int = Field(32, ge=2, le=MAX_LEAVES)
+    """The most leaves in a tree."""
+    feature_share: Share = 0.4
+    """The share of features that each tree may use."""
+    l2: float = Field(20, ge=0)
+    """The penalty on leaf values."""
+    patience: int = Field(30, ge=1)
+    """Rounds without a better validation score before training stops."""
+
+
+class Rankers(Section):
+    max_rows: int = Field(1_500_000, ge=1000)
+    """About how many rows the feature table holds, at most."""
+    negatives: KeptNegatives = KeptNegatives()
+    lightgbm: Booster = Booster()
+    xgboost: Booster = Booster()
+
+    def boosters(self) -> dict[str, Booster]:
+        """The rankers to train."""
+        return {name: value for name, value in self if isinstance(value, Booster) and value.enabled}
+
+
+class Blend(Section):
+    trials: int = Field(40, ge=1, le=10_000)
+    """How many sets of weights Optuna tries for each action."""
+    min_sessions: int = Field(200, ge=1)
+    """With fewer labelled sessions than this, an action's rankers weigh the same."""
+
+
+class Tracking(Section):
+    enabled: bool = True
+    """Whether the run is logged to MLflow."""
+    experiment: str = "nextcart"
+    """The MLflow experiment's name."""
+
+
+class Settings(Section):
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Seeds the cuts, the sampling, the rankers and the blend."""
+    keep_models: int = Field(5, ge=2)
+    """How many published models the run folder keeps."""
+    input: Input = Input()
+    split: Split = Split()
+    covisit: Covisit
+    graph: Graph = Graph()
+    candidates: Candidates = Candidates()
+    rankers: Rankers = Rankers()
+    blend: Blend = Blend()
+    tracking: Tracking = Tracking()

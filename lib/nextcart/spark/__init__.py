@@ -1,0 +1,1 @@
+"""Starting Spark, and fitting work to the cluster it runs on."""

@@ -1,0 +1,105 @@
+"""A SparkSession for a job, with Spark's own output kept in a log file."""
+
+import logging
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+
+from nextcart.errors import NextcartError
+from nextcart.home import cache_folder, packaged_toml
+from nextcart.spark.cluster import Cluster
+from nextcart.spark.launch import launch_settings, prepare_environment
+from nextcart.spark.shipping import ship_package
+from nextcart.storage import S3_SETTINGS, Location
+
+LOGS_KEPT = 50
+HADOOP_S3_ENDPOINT = "s3.amazonaws.com"  # Its default, which would pin Arrow to one region.
+
+
+@contextmanager
+def command_session(*paths: str) -> Iterator[SparkSession]:
+    """Join the Spark that spark-submit started, or start one on this machine for a job on these paths."""
+    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    log = None if submitted else _new_log()
+    try:
+        spark = start_local(paths, log) if log else SparkSession.builder.appName("nextcart").getOrCreate()
+        try:
+            spark.sparkContext.setLogLevel("WARN")
+            yield spark
+        finally:
+            spark.stop()
+    except (Py4JError, PySparkException) as error:
+        logging.getLogger("pyspark").error("The job failed", exc_info=error)
+        raise NextcartError(f"Spark failed: {cause_of(error)}" + (f"\nThe details are in {log}" * bool(log))) from error
+
+
+def start_local(paths: tuple[str, ...], log: Path) -> SparkSession:
+    settings = launch_settings(paths, local=True)
+    prepare_environment(local=True)
+    for library in ("py4j", "pyspark", "XGBoost-PySpark", "SparkXGBRanker"):
+        logger = logging.getLogger(library)
+        logger.handlers, logger.propagate = [logging.FileHandler(log)], False
+    with _output_to(log):  # The JVM and its Python workers inherit it.
+        return SparkSession.builder.master("local[*]").appName("nextcart").config(map=settings).getOrCreate()
+
+
+@contextmanager
+def job_settings(spark: SparkSession) -> Iterator[None]:
+    """Make a session ready for nextcart's jobs, and leave its settings as they were."""
+    ship_package(spark)
+    settings = packaged_toml("spark")["job"]
+    # The shuffles that grow with the events choose their own counts. These hold a row for each item, or fewer.
+    settings["spark.sql.shuffle.partitions"] = str(2 * Cluster.of(spark).slots)
+    before = {key: spark.conf.get(key, None) for key in settings}
+    description = spark.sparkContext.getLocalProperty("spark.job.description")
+    for key, value in settings.items():
+        spark.conf.set(key, value)
+    try:
+        yield
+    finally:
+        spark.sparkContext.setJobDescription(description or "")
+        for key, old in before.items():
+            spark.conf.unset(key) if old is None else spark.conf.set(key, old)
+
+
+def locate(spark: SparkSession, url: str | os.PathLike[str]) -> Location:
+    """A location that is reached with the same keys and endpoint as this Spark uses."""
+    hadoop = spark.sparkContext._jsc.hadoopConfiguration()
+    settings = {key: hadoop.get(key) or "" for key, _ in S3_SETTINGS.values()}
+    return Location.of(url, {key: value for key, value in settings.items() if value != HADOOP_S3_ENDPOINT})
+
+
+def cause_of(error: BaseException) -> str:
+    """The line of a JVM's or a Python worker's stack trace that says what went wrong."""
+    lines = [line for line in str(error).splitlines() if line and not line[0].isspace()]
+    causes = [line for line in lines if "Error: " in line or "Exception: " in line] or lines or [repr(error)]
+    return causes[-1].removeprefix("Caused by: ").lstrip(": ")[:500]
+
+
+def _new_log() -> Path:
+    folder = cache_folder("logs")
+    for old in sorted(folder.glob("spark-*.log"))[:-LOGS_KEPT]:
+        old.unlink(missing_ok=True)
+    return folder / f"spark-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
+
+
+@contextmanager
+def _output_to(log: Path) -> Iterator[None]:
+    sys.stdout.flush()
+    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    with log.open("ab") as file:
+        for descriptor in saved:
+            os.dup2(file.fileno(), descriptor)
+    try:
+        yield
+    finally:
+        for descriptor, original in saved.items():
+            os.dup2(original, descriptor)
+            os.close(original)

@@ -1,0 +1,29 @@
+"""The package as a zip, so that executors need only its dependencies installed."""
+
+import io
+import zipfile
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+from nextcart.home import PACKAGE, cache_folder, code_version, package_files
+from nextcart.storage import Location
+
+
+def package_zip() -> Path:
+    archive = cache_folder("package") / f"nextcart-{code_version()}.zip"
+    if not archive.exists():
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w") as members:
+            for file in package_files():
+                members.writestr(str(file.relative_to(PACKAGE.parent)), file.read_bytes())
+        Location.of(archive).write_bytes(content.getvalue())
+    return archive
+
+
+def ship_package(spark: SparkSession) -> None:
+    """Send the package to the executors, unless spark-submit has or they share this Python."""
+    context = spark.sparkContext
+    sent = "nextcart-" in (context.getConf().get("spark.submit.pyFiles") or "")
+    if not sent and context.master.partition("[")[0] != "local":
+        context.addPyFile(str(package_zip()))

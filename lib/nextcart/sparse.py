@@ -1,0 +1,180 @@
+"""Sparse rows of scored items, and the few operations that candidate sources are made of."""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from nextcart.kernels import kernel
+
+_thread = threading.local()
+
+
+class Rows(NamedTuple):
+    """Row `r` holds `columns[offsets[r]:offsets[r + 1]]`, each with a value that is not negative."""
+
+    offsets: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, columns: np.ndarray, values: np.ndarray) -> "Rows":
+        """From two matrices of the same shape."""
+        offsets = np.arange(len(columns) + 1) * columns.shape[1]
+        return cls(offsets, columns.astype(np.int32).ravel(), values.astype(np.float32).ravel())
+
+    @property
+    def size(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def sums(self) -> np.ndarray:
+        return np.bincount(np.repeat(np.arange(self.size), self.lengths), self.values, self.size)
+
+    def valued(self, values: np.ndarray) -> "Rows":
+        return Rows(self.offsets, self.columns, values.astype(np.float32, copy=False))
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def slots(size: int) -> np.ndarray:
+    """This thread's table from a column to a place, in which -1 is none. Kernels leave it as they found it."""
+    if len(getattr(_thread, "slots", ())) <= size:
+        _thread.slots = np.full(size + 1, -1, np.int32)
+    return _thread.slots
+
+
+def spread(rows: Rows, links: Rows, width: int, first: int = 2**31) -> Rows:
+    """The product of two sparse matrices, following only the `first` links of each column. `links` is `width` wide."""
+    return Rows(*_spread(rows, links, first, slots(width)))
+
+
+def fuse(parts: list[Rows], weights: list[float], width: int) -> Rows:
+    """The weighted sum of matrices with the same rows, each row first divided by its largest value."""
+    shifts = np.cumsum([0, *(len(part.columns) for part in parts)])
+    offsets = np.stack([part.offsets for part in parts]) + shifts[:-1, None]
+    columns, values = np.concatenate([part.columns for part in parts]), np.concatenate([part.values for part in parts])
+    return Rows(*_fuse(offsets, columns, values, np.array(weights, np.float32), slots(width)))
+
+
+def top(rows: Rows, count: int | np.ndarray) -> Rows:
+    """Each row's `count` largest values, best first. Ties go to the lower column."""
+    offsets = offsets_of(np.minimum(rows.lengths, count))
+    return Rows(offsets, *_top(rows, offsets))
+
+
+def locate(rows: Rows, wanted: Rows, width: int) -> np.ndarray:
+    """Where in `rows.columns` each of the wanted columns stands, row by row, or -1."""
+    return _locate(rows, wanted, slots(width))
+
+
+def among(matrix: np.ndarray, rows: Rows) -> np.ndarray:
+    """Whether each of a matrix of columns is in the same row of `rows`."""
+    width = max(matrix.max(initial=0), rows.columns.max(initial=0))
+    return locate(rows, Rows.of(matrix, matrix), int(width)).reshape(matrix.shape) >= 0
+
+
+def values_at(places: np.ndarray, values: np.ndarray, absent: float = 0) -> np.ndarray:
+    """The values at the places that `locate` found."""
+    return np.concatenate([values, [absent]], dtype=np.float32)[places]
+
+
+@kernel
+def _spread(rows: Rows, links: Rows, first: int, slot: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    most = 0
+    for via in rows.columns:
+        most += min(first, links.offsets[via + 1] - links.offsets[via])
+    offsets = np.zeros(len(rows.offsets), np.int64)
+    columns, values = np.empty(most, np.int32), np.empty(most, np.float32)
+    filled = 0
+    for row in range(len(offsets) - 1):
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            start, stop = links.offsets[rows.columns[at]], links.offsets[rows.columns[at] + 1]
+            for link in range(start, min(stop, start + first)):
+                filled = _add(links.columns[link], rows.values[at] * links.values[link], columns, values, filled, slot)
+        offsets[row + 1] = filled
+        _forget(columns[offsets[row] : filled], slot)
+    return offsets, columns[:filled], values[:filled]
+
+
+@kernel
+def _fuse(
+    parts: np.ndarray, part_columns: np.ndarray, part_values: np.ndarray, weights: np.ndarray, slot: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    offsets = np.zeros(parts.shape[1], np.int64)
+    columns, values = np.empty_like(part_columns), np.empty_like(part_values)
+    filled = 0
+    for row in range(len(offsets) - 1):
+        for part in range(len(parts)):
+            largest = np.float32(1e-30)
+            for at in range(parts[part, row], parts[part, row + 1]):
+                largest = max(largest, part_values[at])
+            scale = weights[part] / largest
+            for at in range(parts[part, row], parts[part, row + 1]):
+                filled = _add(part_columns[at], scale * part_values[at], columns, values, filled, slot)
+        offsets[row + 1] = filled
+        _forget(columns[offsets[row] : filled], slot)
+    return offsets, columns[:filled], values[:filled]
+
+
+@kernel
+def _add(column: int, value: float, columns: np.ndarray, values: np.ndarray, filled: int, slot: np.ndarray) -> int:
+    if slot[column] >= 0:
+        values[slot[column]] += value
+        return filled
+    slot[column], columns[filled], values[filled] = filled, column, value
+    return filled + 1
+
+
+@kernel
+def _forget(columns: np.ndarray, slot: np.ndarray) -> None:
+    for column in columns:
+        slot[column] = -1
+
+
+@kernel
+def _top(rows: Rows, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    columns, bits = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int32)
+    # Floats that are not negative are in the order of their bits, so one integer sorts by value and column.
+    value_bits, heaps = rows.values.view(np.int32), np.full(offsets[-1], -1, np.int64)
+    for row in range(len(offsets) - 1):
+        heap = heaps[offsets[row] : offsets[row + 1]]
+        for at in range(rows.offsets[row], rows.offsets[row + 1] if len(heap) else 0):
+            key = np.int64(value_bits[at]) << 32 | (0x7FFFFFFF - rows.columns[at])
+            if key > heap[0]:
+                _replace_least(heap, len(heap), key)
+        for left in range(len(heap) - 1, -1, -1):
+            bits[offsets[row] + left], columns[offsets[row] + left] = heap[0] >> 32, 0x7FFFFFFF - (heap[0] & 0x7FFFFFFF)
+            _replace_least(heap, left, heap[left])
+    return columns, bits.view(np.float32)
+
+
+@kernel
+def _replace_least(heap: np.ndarray, size: int, key: int) -> None:
+    at = 0
+    while 2 * at + 1 < size:
+        left, right = 2 * at + 1, min(2 * at + 2, size - 1)
+        child = right if heap[right] < heap[left] else left
+        if heap[child] >= key:
+            break
+        heap[at], at = heap[child], child
+    heap[at] = key
+
+
+@kernel
+def _locate(rows: Rows, wanted: Rows, slot: np.ndarray) -> np.ndarray:
+    places = np.empty(len(wanted.columns), np.int64)
+    for row in range(len(wanted.offsets) - 1):
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            slot[rows.columns[at]] = at
+        for at in range(wanted.offsets[row], wanted.offsets[row + 1]):
+            places[at] = slot[wanted.columns[at]]
+        _forget(rows.columns[rows.offsets[row] : rows.offsets[row + 1]], slot)
+    return places
