@@ -11,6 +11,8 @@ from nextcart.model.folder import StoredModel
 
 def feature_shifts(cuts: pa.RecordBatch, before: StoredModel, after: StoredModel) -> dict[str, float]:
     """How far each feature's mean over these cuts' candidates moves, in standard deviations."""
+    if not before.recipe.features:
+        return {}
     names, sessions = before.recipe.features, Sessions.from_arrow(cuts)
     old, new = (
         Shortlister(open_index(model.index), model.recipe.candidates).shortlist(sessions).matrix(names)

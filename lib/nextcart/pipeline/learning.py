@@ -24,7 +24,7 @@ LENDERS = {Action.CLICK: Action.CART, Action.CART: Action.ORDER, Action.ORDER: A
 
 def features(run: Run) -> Facts:
     index = stored_index(run.work / HISTORY_INDEX, run.settings)
-    names = on_executor(run.spark, feature_names, index, run.settings.candidates)
+    names = on_executor(run.spark, feature_names, run.sample_of_cuts(), index, run.settings.candidates)
     run.write(feature_table(run.read("cuts").where(F.col(PART) == RANKERS), index, names, run.settings), "features")
     counts = (
         run.read("features")

@@ -10,7 +10,7 @@ from nextcart.evaluation.holdout import Scored
 from nextcart.evaluation.metrics import recalls
 from nextcart.index.building import Facts
 from nextcart.index.tables import StoredTable
-from nextcart.logs.split import OWNER, REPORT
+from nextcart.logs.split import REPORT
 from nextcart.model.folder import StoredModel, model_folder, put_in_use
 from nextcart.names import Action
 from nextcart.pipeline.blending import blend_lists, scored_parts
@@ -21,7 +21,6 @@ from nextcart.spark.cluster import on_executor, on_executors
 from nextcart.storage import Location
 
 CHANCE_DEVIATIONS = 2  # A loss within this many standard errors may be chance.
-SHIFT_SAMPLE = 1000
 SHIFTS_REPORTED = 5
 SHIFT_WORTH_A_NOTE = 1.0
 
@@ -54,10 +53,7 @@ def _check_refit(run: Run, model: StoredModel) -> Facts:
             f"Not published: recall fell from {before:.3f} to {recall:.3f} when the index took in the newest events.\n"
             "Look for a fault in the end of the log. Any earlier model is still in use."
         )
-    sample = (run.work / "cuts").read_parquet().sort_by(OWNER)[:SHIFT_SAMPLE].combine_chunks().to_batches()
-    shifts = (
-        on_executor(run.spark, feature_shifts, sample[0], draft_model(run, HISTORY_INDEX, {}), model) if sample else {}
-    )
+    shifts = on_executor(run.spark, feature_shifts, run.sample_of_cuts(), draft_model(run, HISTORY_INDEX, {}), model)
     largest = sorted(shifts, key=lambda name: -abs(shifts[name]))[:SHIFTS_REPORTED]
     return {"recall_on_seen_sessions": recall, "largest_shifts": {name: round(shifts[name], 3) for name in largest}}
 

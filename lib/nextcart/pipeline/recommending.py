@@ -12,14 +12,14 @@ from pyspark.sql import DataFrame, SparkSession
 from nextcart.candidates.shortlist import in_batches
 from nextcart.errors import InputError
 from nextcart.index.ids import ItemIds
-from nextcart.lists import COLUMNS, MODEL, SCORES, TYPE, csv_lines, is_csv, join_parts, refuse_to_replace
+from nextcart.lists import COLUMNS, csv_lines, is_csv, join_parts, refuse_to_replace
 from nextcart.logs.batch import Sessions
 from nextcart.logs.events import Log, clean_events
 from nextcart.logs.files import list_files, read_files
 from nextcart.logs.sessions import session_table
 from nextcart.model.folder import StoredModel
 from nextcart.model.scorer import Scorer
-from nextcart.names import ITEMS, SESSION, Action
+from nextcart.names import SESSION, Action
 from nextcart.progress import console, stage_line
 from nextcart.settings.schema import Input
 from nextcart.spark.cluster import refuse_unshared
@@ -38,9 +38,8 @@ def write_lists(spark: SparkSession, run: Location, log: str, out: Location, set
             (parts / "probe").write_bytes(b"")
             refuse_unshared(spark, parts / "probe")
             if is_csv(out):
-                sessions.mapInArrow(partial(_lines, model), "line string").write.text(
-                    parts.url, compression="none", mode="overwrite"
-                )
+                lines = sessions.mapInArrow(partial(_lines, model), "line string")
+                lines.write.mode("overwrite").text(parts.url, compression="none")
             else:
                 lists_frame(sessions, model).write.parquet(parts.url, mode="overwrite")
             join_parts([part for part in parts.children() if part.name.startswith("part-")], out)
@@ -53,7 +52,8 @@ def write_lists(spark: SparkSession, run: Location, log: str, out: Location, set
 def lists_frame(sessions: DataFrame, model: StoredModel) -> DataFrame:
     """Three rows for each row of a session table whose items are the shop's own ids."""
     item = "long" if ItemIds(model.index["ids"].open()).are_integers else "string"
-    schema = f"{SESSION} {dict(sessions.dtypes)[SESSION]}, {TYPE} string, {ITEMS} array<{item}>, {SCORES} array<float>, {MODEL} string"
+    types = [dict(sessions.dtypes)[SESSION], "string", f"array<{item}>", "array<float>", "string"]
+    schema = ", ".join(f"{name} {kind}" for name, kind in zip(COLUMNS, types, strict=True))
     return sessions.mapInArrow(lambda batches: _lists(Scorer(model), model.version, batches), schema)
 
 

@@ -7,16 +7,20 @@ from functools import cached_property
 from typing import Any
 from uuid import uuid4
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from filelock import FileLock, Timeout
 from pyspark.sql import DataFrame, SparkSession
 
 from nextcart.errors import InputError
 from nextcart.index.building import Facts
 from nextcart.logs.files import LogFile, RawLog, from_frame, list_files, read_files
+from nextcart.logs.split import CUT, OWNER, PART, RANKERS
 from nextcart.settings.schema import Settings
 from nextcart.spark.cluster import refuse_unshared
 from nextcart.storage import Location
 
+SAMPLE_CUTS = 2000
 MARKER = "nextcart.json"
 OWN_NAMES = {"work", "models", "current.json", "metrics.json", "mlflow.db", "mlflow"}
 
@@ -45,6 +49,11 @@ class Run:
     def facts(self, stage: str) -> Facts:
         """What a finished stage found."""
         return dict(self.record_file(stage).read_json()["facts"])
+
+    def sample_of_cuts(self) -> pa.RecordBatch:
+        cuts = (self.work / "cuts").read_parquet().filter(pc.field(PART) == RANKERS)
+        sample = cuts.sort_by([(OWNER, "ascending"), (CUT, "ascending")])[:SAMPLE_CUTS]
+        return pa.record_batch([column.combine_chunks() for column in sample.columns], sample.schema)
 
     def raw_log(self) -> RawLog:
         if isinstance(self.log, DataFrame):

@@ -23,7 +23,8 @@ def train(
 ) -> dict[str, Any]:
     """Train on a frame of events, on its own SparkSession, and publish the model in `out`.
 
-    `settings` has keys as `--set` takes them, such as `{"input.columns.item": "sku"}`. Returns what `metrics.json` holds.
+    `settings` has keys as `--set` takes them, such as `{"input.columns.item": "sku"}`.
+    Returns what `metrics.json` holds.
     """
     if not isinstance(events, DataFrame):
         raise InputError(f"train takes a Spark DataFrame, not a {type(events).__name__}.")

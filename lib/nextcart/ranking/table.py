@@ -24,19 +24,22 @@ POSITION = "position"
 LABEL = "label"
 VALIDATION = "validation"
 FEATURES = "features"
-SCHEMA = f"{OWNER} long, {GROUP} long, {TARGET} int, {POSITION} int, {LABEL} int, {VALIDATION} boolean, {FEATURES} array<float>"
+SCHEMA = (
+    f"{OWNER} long, {GROUP} long, {TARGET} int, {POSITION} int, "
+    f"{LABEL} int, {VALIDATION} boolean, {FEATURES} array<float>"
+)
 
 VALIDATION_SHARE = 0.1
 
 
-def feature_names(index: Mapping[str, StoredTable], settings: Candidates) -> list[str]:
-    """The features that this index gives, found by asking it about an empty session."""
-    empty = Sessions(np.zeros(2, np.int64), np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0, np.int8))
-    return list(Shortlister(open_index(index), settings).shortlist(empty).features)
+def feature_names(cuts: pa.RecordBatch, index: Mapping[str, StoredTable], settings: Candidates) -> list[str]:
+    """The features that vary over a sample of cuts. In a log with no carts, a third of them do not."""
+    features = Shortlister(open_index(index), settings).shortlist(Sessions.from_arrow(cuts)).features
+    return [name for name, values in features.items() if values.size and values.min() < values.max()]
 
 
 def feature_table(cuts: DataFrame, index: Mapping[str, StoredTable], names: list[str], settings: Settings) -> DataFrame:
-    """FEATURES holds the named features and then the target. A cut with no right candidate teaches nothing, and is left out."""
+    """FEATURES holds the named features and then the target. A cut with no right candidate is left out."""
     keyed = cuts.withColumn(GROUP, F.shiftrightunsigned(F.xxhash64(OWNER, CUT, F.lit(settings.seed)), 4))
     keyed = keyed.withColumn(VALIDATION, chance(OWNER, settings.seed) < VALIDATION_SHARE)
     return keyed.mapInArrow(partial(_rows, index, names, _group_shares(cuts, settings), settings), SCHEMA)

@@ -57,9 +57,9 @@ def refuse_dynamic_allocation(spark: SparkSession) -> None:
 
 def refuse_unshared(spark: SparkSession, file: Location) -> None:
     """Executors that cannot see the driver's file would each write to a disk of their own."""
-    if file.is_local and not spark.sparkContext._jsc.sc().isLocal():
-        if not all(on_executors(spark, Location.exists, [file] * Cluster.of(spark).slots)):
-            raise InputError(f"The executors cannot see {file.parent}. Use a shared disk or a URL such as s3a://.")
+    at_risk = file.is_local and not spark.sparkContext._jsc.sc().isLocal()
+    if at_risk and not all(on_executors(spark, Location.exists, [file] * Cluster.of(spark).slots)):
+        raise InputError(f"The executors cannot see {file.parent}. Use a shared disk or a URL such as s3a://.")
 
 
 def on_executors(spark: SparkSession, work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:

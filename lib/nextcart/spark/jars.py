@@ -11,6 +11,7 @@ from filelock import FileLock
 from nextcart.errors import NextcartError
 from nextcart.home import cache_folder, packaged_toml
 from nextcart.spark.installation import Installation
+from nextcart.spark.java import checked_java
 
 
 def find_jars(spark: Installation, s3: bool) -> list[Path]:
@@ -38,7 +39,7 @@ def fetch_jars(spark: Installation, folder: Path, s3: bool) -> list[Path]:
 
 
 def _files(spark: Installation, folder: Path, s3: bool) -> dict[str, Path]:
-    coordinates = spark.needs["jars"] + (_s3_coordinates(spark) if s3 else [])
+    coordinates = packaged_toml("jars")[f"spark{spark.major}"] + (_s3_coordinates(spark) if s3 else [])
     return {coordinate: folder / "{1}-{2}.jar".format(*coordinate.split(":")) for coordinate in coordinates}
 
 
@@ -56,7 +57,16 @@ def _download(spark: Installation, coordinates: list[str], folder: Path) -> None
     )
     module = '<ivy-module version="2.0"><info organisation="nextcart" module="jars"/><dependencies>{}'
     (folder / "ivy.xml").write_text(module.format("".join(wanted)) + "</dependencies></ivy-module>")
-    command = [spark.java(), "-cp", f"{spark.home}/jars/*", "org.apache.ivy.Main", "-ivy", "ivy.xml", "-cache", "ivy"]
+    command = [
+        checked_java(spark.major),
+        "-cp",
+        f"{spark.home}/jars/*",
+        "org.apache.ivy.Main",
+        "-ivy",
+        "ivy.xml",
+        "-cache",
+        "ivy",
+    ]
     command += ["-retrieve", "[artifact]-[revision].[ext]"]
     if mirror := os.environ.get("NEXTCART_IVY_SETTINGS"):
         command += ["-settings", str(Path(mirror).absolute())]

@@ -9,13 +9,14 @@ import psutil
 from nextcart.home import packaged_toml
 from nextcart.spark.installation import Installation
 from nextcart.spark.jars import find_jars
+from nextcart.spark.java import checked_java
 from nextcart.storage import S3_SCHEMES, s3_settings
 
 
 def launch_settings(paths: Iterable[str], local: bool) -> dict[str, str]:
     """Check Java, find the jars, and choose the settings for a job that names these paths."""
     spark, presets = Installation.find(), packaged_toml("spark")
-    spark.java()
+    checked_java(spark.major)
     on_s3 = any(f"{scheme}://" in path for path in paths for scheme in S3_SCHEMES)
     settings = presets["launch"] | {"spark.jars": ",".join(jar.as_uri() for jar in find_jars(spark, on_s3))}
     if on_s3:

@@ -25,16 +25,17 @@ HADOOP_S3_ENDPOINT = "s3.amazonaws.com"  # Its default, which would pin Arrow to
 
 @contextmanager
 def command_session(*paths: str) -> Iterator[SparkSession]:
-    """Join the Spark that spark-submit started, or start one on this machine for a job on these paths."""
-    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    log = None if submitted else _new_log()
+    """Join the Spark that is running or that spark-submit started, or start one here for a job on these paths."""
+    borrowed = SparkSession.getActiveSession()
+    log = None if borrowed or "PYSPARK_GATEWAY_PORT" in os.environ else _new_log()
     try:
         spark = start_local(paths, log) if log else SparkSession.builder.appName("nextcart").getOrCreate()
         try:
             spark.sparkContext.setLogLevel("WARN")
             yield spark
         finally:
-            spark.stop()
+            if not borrowed:
+                spark.stop()
     except (Py4JError, PySparkException) as error:
         logging.getLogger("pyspark").error("The job failed", exc_info=error)
         raise NextcartError(f"Spark failed: {cause_of(error)}" + (f"\nThe details are in {log}" * bool(log))) from error

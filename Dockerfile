@@ -1,0 +1,19 @@
+FROM python:3.12-slim-bookworm
+
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends openjdk-17-jre-headless libgomp1 procps \
+    && rm -rf /var/lib/apt/lists/*
+
+ENV NEXTCART_JARS=/opt/nextcart/jars
+WORKDIR /opt/nextcart
+COPY pyproject.toml constraints.txt README.md spark-submit.sh ./
+COPY conf conf
+COPY jobs jobs
+COPY lib lib
+RUN pip install --no-cache-dir --constraint constraints.txt . \
+    && nextcart jars "$NEXTCART_JARS" --s3 \
+    && useradd --create-home --uid 185 spark
+
+USER 185
+WORKDIR /home/spark
+CMD ["nextcart", "demo"]

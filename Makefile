@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo test test-all lint pins java
+
+install: java $(INSTALLED)
+
+# The same check as every job's, made before anything is downloaded.
+java:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 14) else \
+		"nextcart needs Python 3.11 to 3.13. Name one, as in: make demo PYTHON=python3.12")'
+	@PYTHONPATH=lib $(PYTHON) -m nextcart.spark.java
+
+$(INSTALLED): pyproject.toml constraints.txt | java
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/nextcart jars > /dev/null
+	touch $@
+
+demo: install
+	$(BIN)/nextcart demo
+
+test: install
+	$(BIN)/pytest -m 'not slow'
+
+test-all: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+pins:
+	$(BIN)/uv pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \
+		--output-file constraints.txt pyproject.toml

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from nextcart.candidates.covisitation import PRIOR
+from nextcart.candidates.shortlist import Shortlister
+from nextcart.candidates.source import Query
+from nextcart.index.covisit.neighbours import links_of, weights_of
+from nextcart.index.tables import open_index
+from nextcart.model.folder import StoredModel
+from nextcart.settings.schema import Candidates
+from nextcart.storage import Location
+from tests.samples import START, as_dicts, as_sessions, clicks, random_sessions
+
+ROWS = random_sessions(0, count=30, items=600)
+
+
+@pytest.fixture(scope="module")
+def index(trained):
+    return open_index(StoredModel.in_use(Location.of(trained)).index)
+
+
+@pytest.fixture(scope="module")
+def shortlister(index):
+    return Shortlister(index, Candidates())
+
+
+def test_a_shortlist_is_full_and_has_no_repeats(shortlister):
+    shortlist = shortlister.shortlist(clicks([], [-1, -1], [5], [5] * 10_000, list(range(500))))
+    assert [len(set(items)) for items in shortlist.items] == [Candidates().count] * 5
+    assert (shortlist.items[0] == shortlist.items[1]).all()
+    assert np.isfinite(shortlist.matrix(list(shortlist.features))).all()
+
+
+def test_a_session_is_described_the_same_alone_and_among_others(shortlister):
+    together = shortlister.shortlist(as_sessions(ROWS))
+    names = list(together.features)
+    alone = [shortlister.shortlist(as_sessions([row])).matrix(names) for row in ROWS]
+    np.testing.assert_array_equal(np.concatenate(alone, axis=1), together.matrix(names))
+
+
+def test_session_and_revisit_features_worked_by_hand(shortlister):
+    times = [START, START + 10_000, START + 30_000, START + 60_000]  # A Tuesday.
+    shortlist = shortlister.shortlist(as_sessions([(0, [5, 9, 5, 7], times, [0, 0, 1, 0])]))
+    matrix = dict(zip(shortlist.features, shortlist.matrix(list(shortlist.features)), strict=True))
+    expected = {
+        **{"session_clicks": 3, "session_carts": 1, "session_distinct_items": 3, "session_distinct_actions": 2},
+        **{"session_mean_action": 0.25, "session_seconds": 60, "session_weekday": 1},
+        **{"revisit_clicks": 1, "revisit_carts": 1, "revisit_steps_since_last": 1, "revisit_steps_since_first": 3},
+        **{"revisit_seconds_since_last": 30, "revisit_seconds_viewed": 40, "revisit_returns": 1},
+    }
+    assert {name: matrix[name][shortlist.items[0].tolist().index(5)] for name in expected} == expected
+
+
+def test_pair_and_community_features_equal_their_definitions(index, shortlister):
+    sessions, table = as_sessions(ROWS), index["neighbours"]
+    shortlist, view = shortlister.shortlist(sessions), list(table.facts["views"]).index("all")
+    weights = as_dicts(links_of(table).valued((weights_of(table)[:, view].astype(np.uint32) << 16).view(np.float32)))
+    events, community = index["items"]["events"], index["graph"]["community"]
+    for row, seeds in enumerate(as_dicts(Query.of(sessions, Candidates().seeds, len(events)).seeds)):
+        pair = np.array([[weights[seed].get(item, 0) for item in shortlist.items[row]] for seed in seeds])
+        shares, rates = np.array(list(seeds.values())), pair / (events[list(seeds), None] + PRIOR)
+        expected = {
+            "all_per_day": pair.sum(axis=0) / index["items"].facts["days"],
+            "all_rate": shares @ rates,
+            "all_last_rate": rates[0],
+            "graph_same_community": shares @ (community[list(seeds), None] == community[shortlist.items[row]]),
+        }
+        for name, values in expected.items():
+            np.testing.assert_allclose(shortlist.features[name][row], values, rtol=1e-5, err_msg=name)

@@ -1,0 +1,77 @@
+import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import pytest
+
+from nextcart import InputError, Recommender
+
+EVENT = {"aid": 7, "ts": 1_661_724_000_000, "type": "clicks"}
+
+
+@pytest.fixture(scope="module")
+def model(trained):
+    return Recommender.load(trained)
+
+
+def test_it_needs_neither_spark_nor_the_boosters(trained, model):
+    program = (
+        f"import sys, nextcart; print(nextcart.Recommender.load(sys.argv[1]).recommend([{EVENT}]).clicks);"
+        "assert not {'pyspark', 'lightgbm', 'xgboost', 'catboost', 'torch', 'mlflow'} & sys.modules.keys()"
+    )
+    printed = subprocess.run([sys.executable, "-c", program, trained], capture_output=True, check=True).stdout
+    assert json.loads(printed) == model.recommend([EVENT]).clicks
+
+
+def test_it_has_learnt_the_simulated_shelves(model):
+    assert sum(item + 1 in model.recommend([EVENT | {"aid": item}]).clicks[:3] for item in range(100)) > 80
+
+
+def test_other_spellings_of_an_event(model):
+    moment = datetime.fromtimestamp(EVENT["ts"] / 1000, UTC)
+    for spelling in ({"aid": "7"}, {"ts": EVENT["ts"] // 1000}, {"ts": moment}, {"type": "View"}, {"type": 0}):
+        assert model.recommend([EVENT, EVENT | spelling]) == model.recommend([EVENT])
+
+
+def test_threads_may_share_it(model):
+    sessions = [[EVENT | {"aid": item}, EVENT | {"aid": item + 40}] for item in range(200)]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(model.recommend, sessions)) == list(map(model.recommend, sessions))
+
+
+@pytest.mark.parametrize(
+    ("events", "message"),
+    [
+        ([EVENT, {"aid": 7}], r"events\[1\] must be"),
+        ([EVENT | {"aid": None}], "aid must be"),
+        ([EVENT | {"ts": float("nan")}], "ts must be"),
+        ([EVENT | {"type": "wish"}], "type must be"),
+        ([EVENT] * 100_001, "at most 100,000"),
+    ],
+)
+def test_a_bad_event_is_named(model, events, message):
+    with pytest.raises(InputError, match=message):
+        model.recommend(events)
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "message"),
+    [
+        ("rankers/lightgbm.txt", lambda text: text[:-9], "lightgbm.txt is damaged"),
+        ("model.json", lambda text: text[:-9], "model.json is damaged"),
+        ("model.json", lambda text: json.dumps({"format": 99}), "Upgrade nextcart"),
+    ],
+)
+def test_a_damaged_or_newer_model_is_named(trained, model, tmp_path, file, change, message):
+    copy = shutil.copytree(trained / "models" / model.version, tmp_path / "model")
+    (copy / file).write_text(change((copy / file).read_text()))
+    with pytest.raises(InputError, match=message):
+        Recommender.load(copy)
+
+
+def test_a_folder_with_no_model(tmp_path):
+    with pytest.raises(InputError, match="There is no model"):
+        Recommender.load(tmp_path)

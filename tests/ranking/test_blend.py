@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+
+from nextcart.ranking.blend import HitCounter, search_weights
+from nextcart.ranking.ensemble import best_places, blended
+
+
+def noisy_members(seed, noise):
+    random = np.random.default_rng(seed)
+    right = random.random((600, 100)) < 0.02
+    return right, {
+        name: (right + random.normal(0, size, right.shape)).astype(np.float32) for name, size in noise.items()
+    }
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_counting_betters_equals_listing(seed):
+    right, scores = noisy_members(seed, {"a": 1, "b": 1})
+    scores, weights = {name: matrix.round() for name, matrix in scores.items()}, {"a": 0.25, "b": 0.75}
+    listed = np.argsort(-blended(scores, weights), axis=1, kind="stable")[:, :20]
+    assert (best_places(blended(scores, weights), 20) == listed).all()
+    assert HitCounter(scores, right)(weights).sum() == np.take_along_axis(right, listed, axis=1).sum()
+
+
+def test_the_blend_beats_each_member_and_ignores_noise():
+    right, scores = noisy_members(0, {"a": 1, "b": 1, "noise": 50})
+    weights, hits = search_weights(scores, right, trials=40, seed=0), HitCounter(scores, right)
+    assert sum(weights.values()) == pytest.approx(1)
+    assert weights["noise"] == 0
+    assert hits(weights).sum() > max(hits({member: 1}).sum() for member in scores)

@@ -1,0 +1,61 @@
+import json
+
+import lightgbm
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import xgboost
+from pyspark.sql import functions as F
+
+from nextcart.ranking.boosters import Lesson
+from nextcart.ranking.formats import lightgbm_trees
+from nextcart.ranking.lightgbm import train_lightgbm
+from nextcart.ranking.table import by_session
+from nextcart.settings.schema import Booster
+from nextcart.spark.cluster import Cluster
+from tests.ranking.test_forest import our_scores
+
+
+@pytest.fixture(scope="module")
+def table(trained):
+    return pq.read_table(trained / "work" / "features").to_pandas()
+
+
+def test_our_scores_equal_those_of_the_boosters_that_spark_trained(trained, table):
+    rows = np.stack(table["features"][:3000])
+    first, second = ((trained / "work" / "rankers" / name).read_text() for name in ("lightgbm.txt", "xgboost.json"))
+    assert "objective=lambdarank" in first
+    assert json.loads(second)["learner"]["objective"]["name"] == "rank:pairwise"
+    theirs = lightgbm.Booster(model_str=first).predict(rows)
+    np.testing.assert_allclose(our_scores("lightgbm", first, rows), theirs, atol=1e-5)
+    theirs = xgboost.Booster(model_file=bytearray(second.encode())).inplace_predict(rows)
+    np.testing.assert_allclose(our_scores("xgboost", second, rows), theirs, atol=1e-5)
+
+
+def test_negatives_are_sampled_by_action_and_every_group_has_a_positive(table):
+    groups = table.groupby(["target", "group"])["label"].agg(["sum", "count"])
+    assert groups["sum"].min() == 1
+    kept = (groups["count"] - groups["sum"]) / (table["position"].max() + 1 - groups["sum"])
+    assert kept.groupby("target").mean().tolist() == pytest.approx([0.25, 0.5, 0.2], abs=0.01)
+    assert table.groupby("owner")["validation"].nunique().max() == 1
+
+
+def test_no_session_is_split_between_workers(spark, trained):
+    rows = by_session(spark.read.parquet(str(trained / "work" / "features")), 3).withColumn(
+        "worker", F.spark_partition_id()
+    )
+    placed = rows.select("owner", "worker").distinct().toPandas()
+    assert placed["owner"].is_unique
+    assert set(placed["worker"]) == {0, 1, 2}
+
+
+@pytest.mark.parametrize(("machine", "trainer"), [("x86_64", "SynapseML"), ("aarch64", "no build for aarch64")])
+def test_lightgbm_stops_early_with_or_without_synapseml(spark, trained, table, monkeypatch, machine, trainer):
+    monkeypatch.setattr("platform.machine", lambda: machine)
+    frame = spark.read.parquet(str(trained / "work" / "features"))
+    lesson = Lesson(frame, len(table), table["group"].nunique(), Cluster.of(spark), seed=0)
+    result = train_lightgbm(lesson, Booster(trees=300, learning_rate=0.5, patience=3))
+    assert trainer in result.trainer
+    assert len(lightgbm_trees(result.model)) < 50
+    scores = our_scores("lightgbm", result.model, np.stack(table["features"]))
+    assert scores[table["label"] == 1].mean() > np.quantile(scores, 0.8)

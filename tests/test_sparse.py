@@ -1,0 +1,56 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from nextcart.sparse import Rows, among, fuse, locate, offsets_of, slots, spread, top, values_at
+from tests.samples import as_dicts
+
+WIDTH = 30
+pytestmark = pytest.mark.parametrize("seed", range(5))
+
+
+def random_rows(random, size):
+    """Some rows are empty, and many values tie."""
+    lengths = random.integers(0, 15, size)
+    columns = np.concatenate([random.permutation(WIDTH)[:length] for length in lengths]).astype(np.int32)
+    return Rows(offsets_of(lengths), columns, random.integers(1, 6, len(columns)).astype(np.float32))
+
+
+def test_spread_is_a_matrix_product_over_each_items_first_links(seed):
+    random = np.random.default_rng(seed)
+    rows, links = random_rows(random, 20), random_rows(random, WIDTH)
+    expected = [Counter() for _ in range(20)]
+    for sums, row in zip(expected, as_dicts(rows), strict=True):
+        for via, weight in row.items():
+            sums.update({item: weight * value for item, value in list(as_dicts(links)[via].items())[:4]})
+    assert as_dicts(spread(rows, links, WIDTH, first=4)) == expected
+    assert (slots(WIDTH) == -1).all()
+
+
+def test_fuse_adds_rows_scaled_to_their_best(seed):
+    random = np.random.default_rng(seed)
+    parts = [random_rows(random, 20) for _ in range(2)]
+    for row, fused in enumerate(as_dicts(fuse(parts, [2, 0.5], WIDTH))):
+        expected = Counter()
+        for weight, part in zip([2, 0.5], parts, strict=True):
+            scores = as_dicts(part)[row]
+            expected.update({item: weight * value / max(scores.values()) for item, value in scores.items()})
+        assert fused == pytest.approx(dict(expected))
+
+
+def test_top_sorts_by_value_and_then_by_column(seed):
+    random = np.random.default_rng(seed)
+    rows, counts = random_rows(random, 40), random.integers(0, 9, 40)
+    ranked = [sorted(row.items(), key=lambda pair: (-pair[1], pair[0])) for row in as_dicts(rows)]
+    expected = [row[:count] for row, count in zip(ranked, counts, strict=True)]
+    assert [list(row.items()) for row in as_dicts(top(rows, counts))] == expected
+
+
+def test_looking_columns_up(seed):
+    random = np.random.default_rng(seed)
+    rows, wanted = random_rows(random, 20), random.integers(WIDTH, size=(20, 6))
+    expected = [[row.get(item, -1) for item in items] for row, items in zip(as_dicts(rows), wanted, strict=True)]
+    found = values_at(locate(rows, Rows.of(wanted, wanted), WIDTH), rows.values, absent=-1)
+    assert found.reshape(20, 6).tolist() == expected
+    assert (among(wanted, rows) == (np.array(expected) >= 0)).all()
