@@ -1,8 +1,9 @@
 PYTHON ?= python3
+EXTRAS ?= dev
 BIN := .venv/bin
-INSTALLED := .venv/.installed
+INSTALLED := .venv/.installed-$(EXTRAS)
 
-.PHONY: install demo test test-all lint pins java
+.PHONY: install demo test test-cluster test-neural test-all lint pins java
 
 install: java $(INSTALLED)
 
@@ -15,7 +16,7 @@ java:
 $(INSTALLED): pyproject.toml constraints.txt | java
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable '.[$(EXTRAS)]'
 	$(BIN)/nextcart jars > /dev/null
 	touch $@
 
@@ -23,10 +24,19 @@ demo: install
 	$(BIN)/nextcart demo
 
 test: install
-	$(BIN)/pytest -m 'not slow'
+	$(BIN)/pytest -m 'not (cluster or neural or slow)'
 
-test-all: install
-	$(BIN)/pytest
+test-cluster: install
+	$(BIN)/pytest -m cluster
+
+test-neural:
+	$(MAKE) install EXTRAS=dev,neural
+	$(BIN)/pytest -m neural
+
+test-all:
+	$(MAKE) install EXTRAS=dev,neural
+	command -v weed || test -x .venv/s3/bin/weed || micromamba create --yes --quiet --prefix $(CURDIR)/.venv/s3 --channel conda-forge seaweedfs
+	PATH="$$PATH:$(CURDIR)/.venv/s3/bin" $(BIN)/pytest
 
 lint: install
 	$(BIN)/ruff check .

@@ -64,3 +64,12 @@ def trained(spark, shop):
     finished = nextcart("train", shop, "--out", run, *(f"--set=rankers.{r}.trees=40" for r in ("lightgbm", "xgboost")))
     assert finished.status == 0, finished.err
     return run
+
+
+@pytest.fixture(scope="session")
+def indexed(spark, shop):
+    """A run that has got as far as item statistics."""
+    run = shop.parent / "indexed"
+    for stage in ("ingest", "split", "items"):
+        assert nextcart("train", shop, "--out", run, "--stage", stage).status == 0
+    return run

@@ -1,5 +1,9 @@
 """Small inputs that several tests share."""
 
+import json
+import subprocess
+import sys
+
 import numpy as np
 
 from nextcart.logs.batch import Sessions
@@ -7,6 +11,7 @@ from nextcart.names import HOUR
 from nextcart.sparse import Rows, offsets_of
 
 START = 1_700_000_000_000
+EVENT = {"aid": 7, "ts": 1_661_724_000_000, "type": "clicks"}
 SESSION_TABLE = "session long, items array<int>, times array<long>, actions array<byte>"
 
 
@@ -38,3 +43,11 @@ def clicks(*sessions):
 def as_dicts(rows: Rows):
     bounds = zip(rows.offsets[:-1], rows.offsets[1:], strict=True)
     return [dict(zip(rows.columns[a:b].tolist(), rows.values[a:b].tolist(), strict=True)) for a, b in bounds]
+
+
+def lists_without_training_libraries(run):
+    program = (
+        f"import sys, nextcart; print(nextcart.Recommender.load(sys.argv[1]).recommend([{EVENT}]).clicks);"
+        "assert not {'pyspark', 'lightgbm', 'xgboost', 'catboost', 'torch', 'faiss', 'mlflow'} & sys.modules.keys()"
+    )
+    return json.loads(subprocess.run([sys.executable, "-c", program, run], stdout=subprocess.PIPE, check=True).stdout)

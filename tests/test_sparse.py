@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from nextcart.sparse import Rows, among, fuse, locate, offsets_of, slots, spread, top, values_at
+from nextcart.sparse import Rows, among, fuse, locate, offsets_of, pull, slots, spread, summed, top, values_at
 from tests.samples import as_dicts
 
 WIDTH = 30
@@ -54,3 +54,22 @@ def test_looking_columns_up(seed):
     found = values_at(locate(rows, Rows.of(wanted, wanted), WIDTH), rows.values, absent=-1)
     assert found.reshape(20, 6).tolist() == expected
     assert (among(wanted, rows) == (np.array(expected) >= 0)).all()
+
+
+def test_pull_is_a_dot_product_of_each_wanted_items_first_links(seed):
+    random = np.random.default_rng(seed)
+    wanted, links, rows = random_rows(random, 20), random_rows(random, WIDTH), random_rows(random, 20)
+    expected = [
+        sum(value * row.get(other, 0) for other, value in list(as_dicts(links)[item].items())[:4])
+        for items, row in zip(as_dicts(wanted), as_dicts(rows), strict=True)
+        for item in items
+    ]
+    assert pull(wanted, links, rows, WIDTH, first=4).tolist() == expected
+
+
+def test_grouping_and_summing(seed):
+    rows, columns, values = np.random.default_rng(seed).integers(1, 6, (3, 50))
+    expected = [Counter() for _ in range(7)]
+    for row, column, value in zip(rows, columns, values, strict=True):
+        expected[row][column] += value
+    assert as_dicts(summed(Rows.grouped(rows, columns, values, 7), WIDTH)) == expected

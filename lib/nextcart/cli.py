@@ -22,8 +22,9 @@ app = typer.Typer(
 
 Log = Annotated[str, Argument(help="Events as Parquet, CSV or JSONL: a file, a folder or a glob.")]
 RunOut = Annotated[str, Option(metavar="RUN", help="The folder for the model and the run's files.")]
-Preset = Annotated[str, Option(help="fast or default.")]
+Preset = Annotated[str, Option(help="fast, default or full.")]
 Config = Annotated[str | None, Option(metavar="FILE", help="A TOML file of settings.")]
+Items = Annotated[str | None, Option(metavar="FILE", help="Each item's category, brand and price.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. Repeat it for more.")]
 
 
@@ -43,6 +44,7 @@ def train(
     log: Log,
     out: RunOut,
     preset: Preset = "default",
+    items: Items = None,
     config: Config = None,
     assignments: Assignments = None,
     stage: Annotated[str | None, Option(help="Run this stage alone.")] = None,
@@ -54,8 +56,8 @@ def train(
     from nextcart.results import print_recall
     from nextcart.spark.session import command_session, locate
 
-    with command_session(log, out) as spark:
-        metrics = run_stages(Run(spark, log, locate(spark, out), settings), only=stage)
+    with command_session(log, out, items or "") as spark:
+        metrics = run_stages(Run(spark, log, locate(spark, out), settings, items), only=stage)
     if stage in (None, "blend"):
         print_recall(metrics["recall"])
 
@@ -93,6 +95,29 @@ def evaluate(
 
 
 @app.command()
+def tune(
+    log: Log,
+    run: Annotated[str, Option("--run", metavar="RUN", help="A run folder, whose finished stages are reused.")],
+    out: Annotated[str, Option(metavar="FILE", help="The TOML file to write.")],
+    trials: Annotated[int, Option(min=1, help="How many settings to try for each ranker.")] = 20,
+    preset: Preset = "default",
+    items: Items = None,
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
+    """Search for better ranker settings, and write them as a config file."""
+    settings = _settings(preset, config, assignments)
+    from nextcart.pipeline import tuning
+    from nextcart.pipeline.run import Run
+    from nextcart.settings.layers import given_layer
+    from nextcart.spark.session import command_session, locate
+
+    with command_session(log, run, out, items or "") as spark:
+        training = Run(spark, log, locate(spark, run), settings, items)
+        tuning.tune(training, trials, given_layer(config, assignments or []), locate(spark, out))
+
+
+@app.command()
 def jars(
     folder: Annotated[Path | None, Argument(metavar="[DIR]", help="By default, this machine's cache.")] = None,
     s3: Annotated[bool, Option("--s3", help="Also the connector for s3a://, which is 280 MB or more.")] = False,
@@ -106,9 +131,9 @@ def jars(
 
 
 def _settings(preset: str, config: str | None, assignments: list[str] | None) -> "Settings":
-    from nextcart.settings.layers import assignment_layer, file_layer, load_settings
+    from nextcart.settings.layers import given_layer, load_settings
 
-    return load_settings(preset, file_layer(config) if config else {}, assignment_layer(assignments or []))
+    return load_settings(preset, given_layer(config, assignments or []))
 
 
 def main(*command: str) -> None:

@@ -1,5 +1,7 @@
-"""How NumPy loops are compiled."""
+"""How NumPy loops are compiled: by Numba, once on each machine."""
 
+import hashlib
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -11,14 +13,45 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function with Numba, once per machine.
+    """The cache notices a change only in the function's own module, so a kernel calls no kernel of another."""
+    return _compiled(function)
 
-    Numba notices a change only in the function's own file, so a kernel calls no kernel of another file.
-    """
-    # Numba's own choice is beside the source, which on an executor is a zip or read-only.
-    theirs = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_folder("kernels"))
+
+def summing_kernel(function: Function) -> Function:
+    """A kernel that may reorder its sums of floats, without which a dot product cannot use vector instructions."""
+    return _compiled(function, fastmath={"reassoc", "contract"})
+
+
+class CacheBySource:
+    """Where Numba keeps a kernel. It would go by the file's path, which on an executor is new for every job."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        module = function.__globals__
+        constants = {name: value for name, value in module.items() if name.isupper() and isinstance(value, int | float)}
+        source = module["__loader__"].get_data(inspect.getfile(function))
+        self._digest = hashlib.sha256(source + repr(constants).encode()).hexdigest()[:16]
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], _path: str) -> "CacheBySource":
+        return cls(function)
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder("kernels") / self._digest)
+
+    def ensure_cache_path(self) -> None:
+        cache_folder(f"kernels/{self._digest}")
+
+    def get_source_stamp(self) -> str:
+        return self._digest
+
+    def get_disambiguator(self) -> str:
+        return "0"
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    theirs = numba.config.CACHE_LOCATOR_CLASSES
+    numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{CacheBySource.__name__}"
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
     finally:
-        numba.config.CACHE_DIR = theirs
+        numba.config.CACHE_LOCATOR_CLASSES = theirs

@@ -33,6 +33,12 @@ ITEM = "item"
 TIME = "time"
 ACTION = "action"
 
+# What a log or a file of items may say about an item.
+CATEGORY = "category"
+BRAND = "brand"
+PRICE = "price"
+DESCRIPTION = (CATEGORY, BRAND, PRICE)
+
 # A row of the session table: its events as arrays, oldest first.
 ITEMS = "items"
 TIMES = "times"

@@ -23,6 +23,16 @@ class Rows(NamedTuple):
         offsets = np.arange(len(columns) + 1) * columns.shape[1]
         return cls(offsets, columns.astype(np.int32).ravel(), values.astype(np.float32).ravel())
 
+    @classmethod
+    def grouped(cls, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, size: int) -> "Rows":
+        """From entries in any order."""
+        order = np.argsort(rows, kind="stable")
+        return cls(
+            offsets_of(np.bincount(rows, minlength=size)),
+            columns[order].astype(np.int32),
+            values[order].astype(np.float32),
+        )
+
     @property
     def size(self) -> int:
         return len(self.offsets) - 1
@@ -33,6 +43,15 @@ class Rows(NamedTuple):
 
     def sums(self) -> np.ndarray:
         return np.bincount(np.repeat(np.arange(self.size), self.lengths), self.values, self.size)
+
+    def shares(self) -> "Rows":
+        """With each row's values summing to 1."""
+        return self.valued(self.values / np.repeat(self.sums() + 1e-30, self.lengths))
+
+    def firsts(self) -> "Rows":
+        """Each row's first column alone, with the value 1."""
+        present = self.lengths > 0
+        return Rows(offsets_of(present), self.columns[self.offsets[:-1][present]], np.ones(present.sum(), np.float32))
 
     def valued(self, values: np.ndarray) -> "Rows":
         return Rows(self.offsets, self.columns, values.astype(np.float32, copy=False))
@@ -54,6 +73,16 @@ def slots(size: int) -> np.ndarray:
 def spread(rows: Rows, links: Rows, width: int, first: int = 2**31) -> Rows:
     """The product of two sparse matrices, following only the `first` links of each column. `links` is `width` wide."""
     return Rows(*_spread(rows, links, first, slots(width)))
+
+
+def pull(wanted: Rows, links: Rows, rows: Rows, width: int, first: int) -> np.ndarray:
+    """For each wanted column, its `first` links times the same row of `rows`: `spread` against the links' direction."""
+    return _pull(wanted, links, rows, first, slots(width))
+
+
+def summed(rows: Rows, width: int) -> Rows:
+    """With each row's repeated columns added up."""
+    return Rows(*_summed(rows, slots(width)))
 
 
 def fuse(parts: list[Rows], weights: list[float], width: int) -> Rows:
@@ -99,6 +128,34 @@ def _spread(rows: Rows, links: Rows, first: int, slot: np.ndarray) -> tuple[np.n
             start, stop = links.offsets[rows.columns[at]], links.offsets[rows.columns[at] + 1]
             for link in range(start, min(stop, start + first)):
                 filled = _add(links.columns[link], rows.values[at] * links.values[link], columns, values, filled, slot)
+        offsets[row + 1] = filled
+        _forget(columns[offsets[row] : filled], slot)
+    return offsets, columns[:filled], values[:filled]
+
+
+@kernel
+def _pull(wanted: Rows, links: Rows, rows: Rows, first: int, slot: np.ndarray) -> np.ndarray:
+    sums, values = np.zeros(len(wanted.columns), np.float32), np.append(rows.values, np.float32(0))
+    for row in range(len(wanted.offsets) - 1):
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            slot[rows.columns[at]] = at
+        for at in range(wanted.offsets[row], wanted.offsets[row + 1]):
+            start, stop = links.offsets[wanted.columns[at]], links.offsets[wanted.columns[at] + 1]
+            total = np.float32(0)
+            for link in range(start, min(stop, start + first)):
+                total += links.values[link] * values[slot[links.columns[link]]]
+            sums[at] = total
+        _forget(rows.columns[rows.offsets[row] : rows.offsets[row + 1]], slot)
+    return sums
+
+
+@kernel
+def _summed(rows: Rows, slot: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    offsets, filled = np.zeros(len(rows.offsets), np.int64), 0
+    columns, values = np.empty_like(rows.columns), np.empty_like(rows.values)
+    for row in range(len(offsets) - 1):
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            filled = _add(rows.columns[at], rows.values[at], columns, values, filled, slot)
         offsets[row + 1] = filled
         _forget(columns[offsets[row] : filled], slot)
     return offsets, columns[:filled], values[:filled]

@@ -4,7 +4,7 @@ import pytest
 from nextcart.candidates.covisitation import PRIOR
 from nextcart.candidates.shortlist import Shortlister
 from nextcart.candidates.source import Query
-from nextcart.index.covisit.neighbours import links_of, weights_of
+from nextcart.index.covisit.neighbours import weights_of
 from nextcart.index.tables import open_index
 from nextcart.model.folder import StoredModel
 from nextcart.settings.schema import Candidates
@@ -54,7 +54,7 @@ def test_session_and_revisit_features_worked_by_hand(shortlister):
 def test_pair_and_community_features_equal_their_definitions(index, shortlister):
     sessions, table = as_sessions(ROWS), index["neighbours"]
     shortlist, view = shortlister.shortlist(sessions), list(table.facts["views"]).index("all")
-    weights = as_dicts(links_of(table).valued((weights_of(table)[:, view].astype(np.uint32) << 16).view(np.float32)))
+    weights = as_dicts(table.links().valued((weights_of(table)[:, view].astype(np.uint32) << 16).view(np.float32)))
     events, community = index["items"]["events"], index["graph"]["community"]
     for row, seeds in enumerate(as_dicts(Query.of(sessions, Candidates().seeds, len(events)).seeds)):
         pair = np.array([[weights[seed].get(item, 0) for item in shortlist.items[row]] for seed in seeds])

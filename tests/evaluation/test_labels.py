@@ -20,9 +20,9 @@ a_b_clicks,"[""red hat""]"
 """
 
 
-def evaluate(folder, lists=LISTS, labels="\n".join(map(json.dumps, LABELS))):
+def evaluate(folder, lists=LISTS, labels=None):
     (folder / "lists.csv").write_text(lists)
-    (folder / "labels.jsonl").write_text(labels)
+    (folder / "labels.jsonl").write_text(labels or "\n".join(map(json.dumps, LABELS)))
     return nextcart("evaluate", folder / "lists.csv", folder / "labels.jsonl", "--json")
 
 

@@ -1,15 +1,12 @@
 import json
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
 
 from nextcart import InputError, Recommender
-
-EVENT = {"aid": 7, "ts": 1_661_724_000_000, "type": "clicks"}
+from tests.samples import EVENT, lists_without_training_libraries
 
 
 @pytest.fixture(scope="module")
@@ -18,12 +15,7 @@ def model(trained):
 
 
 def test_it_needs_neither_spark_nor_the_boosters(trained, model):
-    program = (
-        f"import sys, nextcart; print(nextcart.Recommender.load(sys.argv[1]).recommend([{EVENT}]).clicks);"
-        "assert not {'pyspark', 'lightgbm', 'xgboost', 'catboost', 'torch', 'mlflow'} & sys.modules.keys()"
-    )
-    printed = subprocess.run([sys.executable, "-c", program, trained], capture_output=True, check=True).stdout
-    assert json.loads(printed) == model.recommend([EVENT]).clicks
+    assert lists_without_training_libraries(trained) == model.recommend([EVENT]).clicks
 
 
 def test_it_has_learnt_the_simulated_shelves(model):

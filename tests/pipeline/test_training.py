@@ -25,6 +25,9 @@ def test_metrics_hold_every_way_of_listing(trained):
         assert 2 * recall["popular"]["total"] < scores["total"] <= recall["ceiling"]["total"]
         assert scores["total"] == pytest.approx(0.1 * scores["clicks"] + 0.3 * scores["carts"] + 0.6 * scores["orders"])
     assert recall["blend"]["clicks_mrr"] > recall["first_stage"]["clicks_mrr"]
+    assert recall["blend"]["total_low"] < recall["blend"]["total"] < recall["blend"]["total_high"]
+    assert recall["popular"]["coverage"] < 0.1 < 0.9 < recall["blend"]["coverage"]
+    assert sum(metrics["share_of_hits"].values()) == pytest.approx(1)
     assert metrics["stages"]["graph"]["seconds"] > 0
     assert metrics["stages"]["rankers"]["boosters"]["lightgbm"]["trainer"] == "SynapseML"
     assert metrics["refit_check"]["recall_on_seen_sessions"] >= recall["blend"]["total"]
@@ -36,6 +39,8 @@ def test_mlflow_has_the_settings_metrics_times_and_model(trained):
     assert logged["recall.blend.total"] == metrics["recall"]["blend"]["total"]
     assert logged["stages.covisit.seconds"] == metrics["stages"]["covisit"]["seconds"]
     assert logged["rankers.lightgbm.trees"] == "40"
+    curve = database.execute("SELECT step, value FROM metrics WHERE key = 'xgboost.validation_ndcg'").fetchall()
+    assert [value for _, value in sorted(curve)] == metrics["stages"]["rankers"]["curves"]["xgboost"]
     (model,) = (trained / "mlflow").glob("*/artifacts/model")
     assert package.Recommender.load(model).version == metrics["model"]
 

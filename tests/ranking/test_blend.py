@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from nextcart.ranking.blend import HitCounter, search_weights
+from nextcart.ranking.blend import HitCounter, Tuning, blend_weights
 from nextcart.ranking.ensemble import best_places, blended
+from nextcart.settings.schema import Blend
 
 
 def noisy_members(seed, noise):
@@ -22,9 +23,18 @@ def test_counting_betters_equals_listing(seed):
     assert HitCounter(scores, right)(weights).sum() == np.take_along_axis(right, listed, axis=1).sum()
 
 
-def test_the_blend_beats_each_member_and_ignores_noise():
-    right, scores = noisy_members(0, {"a": 1, "b": 1, "noise": 50})
-    weights, hits = search_weights(scores, right, trials=40, seed=0), HitCounter(scores, right)
+def test_the_blend_beats_each_member_and_all_but_ignores_noise():
+    right, scores = noisy_members(0, {"lightgbm": 1, "xgboost": 30, "gru4rec": 1})
+    weights, hits = blend_weights(Tuning(scores, right, np.arange(600)), Blend(), seed=0), HitCounter(scores, right)
     assert sum(weights.values()) == pytest.approx(1)
-    assert weights["noise"] == 0
+    assert weights["xgboost"] < 0.03
     assert hits(weights).sum() > max(hits({member: 1}).sum() for member in scores)
+
+
+def test_with_few_sessions_the_rankers_weigh_the_same_unless_one_alone_is_better():
+    def weights(noise):
+        right, scores = noisy_members(0, noise)
+        return blend_weights(Tuning(scores, right, np.arange(600) // 10), Blend(), seed=0)
+
+    assert weights({"lightgbm": 1, "xgboost": 1, "gru4rec": 1}) == {"lightgbm": 0.5, "xgboost": 0.5, "gru4rec": 0}
+    assert weights({"lightgbm": 1, "xgboost": 30}) == {"lightgbm": 1, "xgboost": 0}

@@ -1,3 +1,4 @@
+import catboost
 import lightgbm
 import numpy as np
 import pytest
@@ -55,3 +56,15 @@ def test_xgboost(seed, depth):
     model = booster.save_raw("json").decode()
     rows = on_the_thresholds("xgboost", model, rows)
     np.testing.assert_allclose(our_scores("xgboost", model, rows), booster.inplace_predict(rows), atol=1e-5)
+
+
+@pytest.mark.parametrize(("seed", "depth"), [(0, 1), (1, 6)])
+def test_catboost(seed, depth, tmp_path):
+    rows, labels = awkward_rows(seed)
+    booster = catboost.CatBoostRanker(
+        30, depth=depth, loss_function="PairLogit", verbose=False, allow_writing_files=False
+    )
+    booster.fit(rows, labels, group_id=np.arange(3000) // 30).save_model(tmp_path / "model", format="json")
+    model = (tmp_path / "model").read_text()
+    rows = on_the_thresholds("catboost", model, rows)
+    np.testing.assert_allclose(our_scores("catboost", model, rows), booster.predict(rows), atol=1e-5)

@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextcart.candidates.source import Advice, Chosen, Features, Index, Query
-from nextcart.index.covisit.neighbours import links_of, weights_of
+from nextcart.candidates.source import Advice, Chosen, Features, Index, Query, of_best
+from nextcart.index.covisit.neighbours import weights_of
 from nextcart.kernels import kernel
 from nextcart.names import Action
 from nextcart.settings.schema import Candidates
-from nextcart.sparse import Rows, slots, spread, top
+from nextcart.sparse import Rows, pull, slots, spread, top
 
 PRIOR = 3  # Events added below a rate.
 SECOND_HOP_FROM = 30
-SECOND_HOP_TO = 30
+HOP_LINKS = 30
 
 
 class Pairs(NamedTuple):
@@ -32,16 +32,28 @@ class Pairs(NamedTuple):
 
 
 class Covisitation:
-    def __init__(self, index: Index, settings: Candidates) -> None:
-        self._items, table = index["items"], index["neighbours"]
-        self._links, self._weights = links_of(table), weights_of(table)
+    def __init__(self, name: str, index: Index, settings: Candidates) -> None:
+        self._items, table = index["items"], index[name]
+        self._links, self._weights = table.links(), weights_of(table)
         self._views = table.facts["views"]
         self._counted = {a: np.array([view["from"].get(a.word, 0) for view in self._views.values()]) for a in Action}
 
     def advise(self, query: Query) -> Advice:
         first_hop = spread(query.seeds, self._links, query.width)
-        second_hop = spread(top(first_hop, SECOND_HOP_FROM), self._links, query.width, SECOND_HOP_TO)
-        return Advice({"covisit": first_hop, "second_hop": second_hop}, lambda chosen: self._describe(query, chosen))
+        second_hop = spread(top(first_hop, SECOND_HOP_FROM), self._links, query.width, HOP_LINKS)
+
+        def describe(chosen: Chosen) -> Features:
+            # Walking back from a candidate finds the rare item whose few neighbours are all near the session.
+            goals = {"covisit_back": query.seeds, "second_hop_back": first_hop, "third_hop_back": second_hop}
+            back = {name: pull(chosen.rows, self._links, goal, query.width, HOP_LINKS) for name, goal in goals.items()}
+            back = {name: values.reshape(chosen.items.shape) for name, values in back.items()}
+            return (
+                self._describe(query, chosen)
+                | back
+                | {f"{name}_of_best": of_best(values) for name, values in back.items()}
+            )
+
+        return Advice({"covisit": first_hop, "second_hop": second_hop}, describe)
 
     def _describe(self, query: Query, chosen: Chosen) -> Features:
         events = sum(self._items[action.plural][query.seeds.columns, None] * self._counted[action] for action in Action)

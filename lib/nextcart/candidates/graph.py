@@ -5,8 +5,8 @@ from nextcart.settings.schema import Candidates
 
 
 class GraphPlace:
-    def __init__(self, index: Index, settings: Candidates) -> None:
-        self._columns = index["graph"].numbers()
+    def __init__(self, name: str, index: Index, settings: Candidates) -> None:
+        self._columns = index[name].numbers()
         self._community = self._columns.pop("community")
 
     def advise(self, query: Query) -> Advice:

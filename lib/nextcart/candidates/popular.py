@@ -12,7 +12,7 @@ OF_THE_SESSION = ("item_clicks_per_day", "item_clicks_per_day_7d", "item_click_r
 
 
 class Popularity:
-    def __init__(self, index: Index, settings: Candidates) -> None:
+    def __init__(self, name: str, index: Index, settings: Candidates) -> None:
         self._statistics = {
             name: column for name, column in index["items"].numbers().items() if name.startswith("item_")
         }

@@ -11,7 +11,7 @@ THURSDAY = 3  # 1 January 1970, counting from Monday.
 
 
 class OwnEvents:
-    def __init__(self, index: Index, settings: Candidates) -> None:
+    def __init__(self, name: str, index: Index, settings: Candidates) -> None:
         pass
 
     def advise(self, query: Query) -> Advice:

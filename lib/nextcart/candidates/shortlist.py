@@ -6,13 +6,19 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from nextcart.candidates.catalogue import CatalogueMatch
+from nextcart.candidates.clusters import SessionClusters
 from nextcart.candidates.covisitation import Covisitation
+from nextcart.candidates.embeddings import Embedding
 from nextcart.candidates.graph import GraphPlace
 from nextcart.candidates.popular import Popularity
+from nextcart.candidates.sequence import NextItemNetwork
 from nextcart.candidates.session import OwnEvents
-from nextcart.candidates.source import Chosen, Features, Index, Query, Source
+from nextcart.candidates.similar_sessions import SessionVotes
+from nextcart.candidates.source import Chosen, Features, Index, Query, Source, of_best
 from nextcart.logs.batch import Sessions
-from nextcart.settings.schema import Candidates
+from nextcart.names import CATEGORY
+from nextcart.settings.schema import Candidates, Votes
 from nextcart.sparse import fuse, locate, top, values_at
 
 SOURCES: list[tuple[str, type[Source]]] = [
@@ -20,9 +26,18 @@ SOURCES: list[tuple[str, type[Source]]] = [
     ("items", Popularity),
     ("neighbours", Covisitation),
     ("graph", GraphPlace),
+    ("catalogue", CatalogueMatch),
+    ("word2vec", Embedding),
+    ("factorisation", Embedding),
+    ("prone", Embedding),
+    ("similar_sessions", SessionVotes),
+    ("clusters", SessionClusters),
+    ("graphsage", Embedding),
+    ("gru4rec", NextItemNetwork),
 ]
 """A source takes part when the index has its table."""
 
+PROPOSALS = list(Votes.model_fields)
 FIRST_STAGE = "first_stage"
 SESSIONS_AT_ONCE = 256  # Few enough for their features to stay in the processor's cache.
 
@@ -43,9 +58,11 @@ class Shortlist(NamedTuple):
 class Shortlister:
     def __init__(self, index: Index, settings: Candidates) -> None:
         self._settings = settings
-        self._sources = [source(index, settings) for table, source in SOURCES if table in index]
-        self._known = np.append(index["items"]["events"] > 0, False)  # An unknown id has the number -1.
-        self._count = min(settings.count, int(self._known.sum()))
+        self._sources = [source(table, index, settings) for table, source in SOURCES if table in index]
+        seen = index["items"]["events"] > 0
+        known = seen | (index["catalogue"][CATEGORY] > 0) if "catalogue" in index else seen
+        self._known = np.append(known, False)  # An unknown id has the number -1.
+        self._count = min(settings.count, int(seen.sum()))
 
     def shortlist(self, sessions: Sessions) -> Shortlist:
         kept = self._known[sessions.items] & (sessions.steps_back < self._settings.last_events)
@@ -61,10 +78,16 @@ class Shortlister:
         features = {FIRST_STAGE: best.values.reshape(shape), "first_stage_rank": np.arange(self._count)[None]}
         for name, rows in proposals.items():
             scores = values_at(locate(rows, best, query.width), rows.values).reshape(shape)
-            features |= {name: scores, f"{name}_of_best": scores / (scores.max(axis=1, keepdims=True) + 1e-30)}
+            features |= {name: scores, f"{name}_of_best": of_best(scores)}
         for source in advice:
             features |= source.describe(chosen)
         return Shortlist(chosen.items, features)
+
+    def origins(self, shortlist: Shortlist) -> np.ndarray:
+        """For each candidate, the place in PROPOSALS of the one that gave it the largest vote."""
+        none = np.zeros(shortlist.items.shape, np.float32)
+        votes = [vote * shortlist.features.get(f"{name}_of_best", none) for name, vote in self._settings.votes]
+        return np.argmax(votes, axis=0).astype(np.int8)
 
 
 def in_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -41,7 +41,7 @@ class Query(NamedTuple):
         visits = Visits.of(sessions, width)
         newest = visits.details["items_since_last"] < seeds
         rows = Rows(offsets_of(newest)[visits.rows.offsets], visits.rows.columns[newest], visits.rows.values[newest])
-        return cls(sessions, visits, rows.valued(rows.values / np.repeat(rows.sums(), rows.lengths)), width)
+        return cls(sessions, visits, rows.shares(), width)
 
     def mean_of(self, by_item: np.ndarray) -> np.ndarray:
         """A column with each session's weighted mean of a value of its items."""
@@ -59,9 +59,16 @@ class Advice(NamedTuple):
 
 
 class Source(Protocol):
-    def __init__(self, index: Index, settings: Candidates) -> None: ...
+    """`name` is that of its own table in the index."""
+
+    def __init__(self, name: str, index: Index, settings: Candidates) -> None: ...
 
     def advise(self, query: Query) -> Advice: ...
+
+
+def of_best(scores: np.ndarray) -> np.ndarray:
+    """Each candidate's score as a share of its session's highest."""
+    return scores / (scores.max(axis=1, keepdims=True) + 1e-30)
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from nextcart.candidates.shortlist import Shortlister
+from nextcart.candidates.shortlist import Shortlist, Shortlister
 from nextcart.index.tables import open_index
 from nextcart.logs.batch import Sessions
 from nextcart.model.folder import StoredModel
@@ -14,9 +14,10 @@ def feature_shifts(cuts: pa.RecordBatch, before: StoredModel, after: StoredModel
     if not before.recipe.features:
         return {}
     names, sessions = before.recipe.features, Sessions.from_arrow(cuts)
-    old, new = (
-        Shortlister(open_index(model.index), model.recipe.candidates).shortlist(sessions).matrix(names)
-        for model in (before, after)
-    )
+    old, new = (np.nan_to_num(_features(model, sessions).matrix(names)) for model in (before, after))
     spread = np.sqrt((old.var(axis=1, dtype=np.float64) + new.var(axis=1, dtype=np.float64)) / 2)
     return dict(zip(names, ((new.mean(axis=1) - old.mean(axis=1)) / (spread + 1e-9)).tolist(), strict=True))
+
+
+def _features(model: StoredModel, sessions: Sessions) -> Shortlist:
+    return Shortlister(open_index(model.index), model.recipe.candidates).shortlist(sessions)

@@ -15,9 +15,20 @@ from nextcart.index.tables import open_index, packed_column, unpacked_column
 from nextcart.logs.batch import Sessions, item_rows
 from nextcart.logs.split import CUT, OWNER, PART
 from nextcart.model.folder import StoredModel
-from nextcart.names import LIST_LENGTH, Action
-from nextcart.ranking.ensemble import Ensemble, best_places
+from nextcart.names import ACTION, LIST_LENGTH, Action
+from nextcart.ranking.ensemble import SCORING_FEATURES, Ensemble, best_places
 from nextcart.sparse import Rows, among
+
+COLUMNS = {
+    OWNER: "long",
+    CUT: "int",
+    PART: "string",
+    ACTION: "int",
+    "labels": "array<int>",
+    "candidates": "binary",
+    "origins": "binary",
+}
+"""After these comes each member's scores."""
 
 
 class Scored(NamedTuple):
@@ -26,30 +37,32 @@ class Scored(NamedTuple):
     owners: np.ndarray
     labels: Rows
     candidates: np.ndarray
+    origins: np.ndarray
     scores: dict[str, np.ndarray]
 
     @classmethod
     def select(cls, table: pa.Table, part: str, action: Action) -> "Scored":
-        rows = table.filter((pc.field(PART) == part) & (pc.field("action") == int(action))).sort_by(
-            [(OWNER, "ascending"), (CUT, "ascending")]
-        )
+        rows = table.filter((pc.field(PART) == part) & (pc.field(ACTION) == int(action)))
+        rows = rows.sort_by([(OWNER, "ascending"), (CUT, "ascending")])
 
         def matrix(column: str, dtype: type) -> np.ndarray:
             content = unpacked_column(rows[column].combine_chunks())[1].view(dtype)
             return content.reshape(len(rows), -1 if len(rows) else 1)
 
-        scores = {
-            name: matrix(name, np.float32) for name in rows.column_names[rows.column_names.index("candidates") + 1 :]
-        }
-        return cls(
-            rows[OWNER].to_numpy(), item_rows(rows["labels"].combine_chunks()), matrix("candidates", np.int32), scores
-        )
+        labels = item_rows(rows["labels"].combine_chunks())
+        scores = {member: matrix(member, np.float32) for member in rows.column_names[len(COLUMNS) :]}
+        return cls(rows[OWNER].to_numpy(), labels, matrix("candidates", np.int32), matrix("origins", np.int8), scores)
+
+    @classmethod
+    def by_action(cls, table: pa.Table, part: str) -> dict[Action, "Scored"]:
+        return {action: cls.select(table, part, action) for action in Action}
 
     @property
     def right(self) -> np.ndarray:
         return among(self.candidates, self.labels)
 
     def outcome(self, lists: np.ndarray) -> Outcome:
+        """For a list for each cut, or one for them all."""
         return Outcome(
             among(np.broadcast_to(lists, (len(self.owners), lists.shape[-1])), self.labels), self.labels.lengths
         )
@@ -59,27 +72,26 @@ class Scored(NamedTuple):
 
 
 def members_of(model: StoredModel) -> list[str]:
-    return [FIRST_STAGE, *model.boosters]
+    """The first stage, then all that can be blended."""
+    return [FIRST_STAGE, *model.boosters, *(network for network in SCORING_FEATURES if network in model.index)]
 
 
 def score_cuts(cuts: DataFrame, model: StoredModel) -> DataFrame:
-    """A row for each cut and labelled action. Its last columns are the candidates and each member's scores."""
-    packed = ", ".join(f"{name} binary" for name in ["candidates", *members_of(model)])
-    return cuts.mapInArrow(
-        partial(_scored, model), f"{OWNER} long, {CUT} int, {PART} string, action int, labels array<int>, {packed}"
-    )
+    """A row for each cut and labelled action."""
+    columns = COLUMNS | dict.fromkeys(members_of(model), "binary")
+    return cuts.mapInArrow(partial(_scored, model), ", ".join(f"{name} {kind}" for name, kind in columns.items()))
 
 
 def _scored(model: StoredModel, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     shortlister = Shortlister(open_index(model.index), model.recipe.candidates)
-    ensemble = Ensemble(model.recipe.features, model.boosters)
+    ensemble = Ensemble(model.recipe.features, model.recipe.selection, model.boosters)
     wanted = dict.fromkeys(members_of(model), sorted(set(model.recipe.ranked_as().values())))
     for cuts in in_batches(batches):
         shortlist = shortlister.shortlist(Sessions.from_arrow(cuts))
-        scores = ensemble.scores(shortlist, wanted)
+        scores, origins = ensemble.scores(shortlist, wanted), shortlister.origins(shortlist)
         for action, target in model.recipe.ranked_as().items():
             columns = {name: cuts[name] for name in (OWNER, CUT, PART)}
-            columns |= {"action": np.full(len(cuts), action, np.int32), "labels": cuts[action.plural]}
-            matrices = {"candidates": shortlist.items, **scores[target]}
+            columns |= {ACTION: np.full(len(cuts), action, np.int32), "labels": cuts[action.plural]}
+            matrices = {"candidates": shortlist.items, "origins": origins, **scores[target]}
             columns |= {name: packed_column(np.arange(len(cuts) + 1), matrix) for name, matrix in matrices.items()}
             yield pa.record_batch(columns).filter(item_rows(cuts[action.plural]).lengths > 0)

@@ -1,23 +1,27 @@
-"""Building an index from a session table, one table after another."""
+"""Building an index from a session table, one part after another."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
+from nextcart.index.catalogue import catalogue_table
 from nextcart.index.covisit.buckets import EVENTS_PER_BUCKET, neighbours_by_kernel
 from nextcart.index.covisit.join import neighbours_by_join
 from nextcart.index.covisit.neighbours import Counting
 from nextcart.index.graph import graph_features, strongest_edges
 from nextcart.index.items import item_statistics
-from nextcart.index.tables import StoredTable
+from nextcart.index.learned.task import Task
+from nextcart.index.tables import MANIFEST, StoredTable
 from nextcart.index.writing import write_table
-from nextcart.logs.split import outline
-from nextcart.names import DAY
+from nextcart.logs.split import newest, outline
+from nextcart.names import CATEGORY, DAY
 from nextcart.settings.schema import Settings
-from nextcart.spark.cluster import Cluster
+from nextcart.settings.sources import Learner, Learners
+from nextcart.spark.cluster import Cluster, on_executors
+from nextcart.spark.torch import distribute
 from nextcart.storage import Location
 
 Facts = dict[str, Any]
@@ -28,28 +32,30 @@ class Site:
     """Where an index is being built, and from what."""
 
     sessions: DataFrame
+    descriptions: DataFrame | None
     width: int
     """The size of the item dictionary."""
     folder: Location
     settings: Settings
+    earlier: Location | None = None
+    """The index of an earlier part of the log, for vectors and networks to start from."""
+
+    @property
+    def spark(self) -> SparkSession:
+        return self.sessions.sparkSession
 
     def stored(self, table: str) -> StoredTable:
         return StoredTable.at(self.folder / table)
 
-    def frame(self, table: str) -> DataFrame:
-        return self.sessions.sparkSession.read.parquet((self.folder / table).url)
-
 
 class Part(NamedTuple):
-    """One table of the index, and the stage that builds it."""
+    """A stage that builds some of the index."""
 
     stage: str
-    table: str
     build: Callable[[Site], Facts]
     needs: tuple[str, ...]
-
-    def enabled(self, settings: Settings) -> bool:
-        return getattr(getattr(settings, self.stage, None), "enabled", True)
+    tables: Callable[[Settings], list[str]]
+    """It is switched off when this is empty."""
 
 
 def _items(site: Site) -> Facts:
@@ -67,25 +73,70 @@ def _covisit(site: Site) -> Facts:
     if settings.engine == "sql":
         neighbours = neighbours_by_join(site.sessions, counting)
     else:
-        buckets = Cluster.of(site.sessions.sparkSession).partitions(items["events"].sum(), *EVENTS_PER_BUCKET)
+        buckets = Cluster.of(site.spark).partitions(items["events"].sum(), *EVENTS_PER_BUCKET)
         neighbours = neighbours_by_kernel(site.sessions, counting, buckets)
     table = write_table(neighbours, site.folder / "neighbours", site.width, views=settings.model_dump()["views"])
     return {"views": len(settings.views), "shards": len(table.shards)}
 
 
 def _graph(site: Site) -> Facts:
-    edges = strongest_edges(site.frame("neighbours"), site.settings.graph.edges)
+    edges = strongest_edges(site.spark.read.parquet((site.folder / "neighbours").url), site.settings.graph.edges)
     with graph_features(edges, site.settings.graph) as features:
         table = write_table(features, site.folder / "graph", site.width)
     return {"communities": int(np.count_nonzero(np.unique(table.open()["community"])))}
 
 
+def _catalogue(site: Site) -> Facts:
+    if site.descriptions is None:
+        (site.folder / "catalogue").delete()
+        return {}
+    table = write_table(catalogue_table(site.descriptions), site.folder / "catalogue", site.width)
+    return {"categories": int(table.open()[CATEGORY].max())}
+
+
+def _sources(site: Site) -> Facts:
+    wanted, seconds = site.settings.sources.enabled_ones(), {}
+    sessions = _newest_sessions(site, site.settings.sources)
+    # Learners run side by side, except that clusters wait for their vectors.
+    for names in ([name for name in wanted if name != "clusters"], [name for name in wanted if name == "clusters"]):
+        threads = max(1, Cluster.of(site.spark).cores_per_executor // max(1, len(names)))
+        tasks = [_task(site, name, wanted[name], sessions, ["items", *seconds], threads) for name in names]
+        seconds |= dict(zip(names, on_executors(site.spark, Task.run, tasks), strict=True))
+    return {"learner_seconds": seconds}
+
+
+def _networks(site: Site) -> Facts:
+    sessions, seconds = _newest_sessions(site, site.settings.networks), {}
+    for name, settings in site.settings.networks.enabled_ones().items():
+        task = _task(site, name, settings, sessions, ["items"], Cluster.of(site.spark).cores_per_executor)
+        seconds[name] = distribute(site.spark, task.run)
+    return {"learner_seconds": seconds, "curves": {name: site.stored(name).facts["losses"] for name in seconds}}
+
+
+def _newest_sessions(site: Site, learners: Learners) -> Location:
+    location = site.folder / f"_{type(learners).__name__.lower()}-sessions"
+    newest(site.sessions, learners.max_events, int(site.stored("items").open()["events"].sum())).write.parquet(
+        location.url, mode="overwrite"
+    )
+    return location
+
+
+def _task(site: Site, name: str, settings: Learner, sessions: Location, tables: list[str], threads: int) -> Task:
+    earlier = StoredTable.at(site.earlier / name) if site.earlier else None
+    index = {table: site.stored(table) for table in tables}
+    return Task(name, settings, sessions, index, earlier, site.folder / name, site.settings.seed, threads)
+
+
 PARTS = [
-    Part("items", "items", _items, needs=("split",)),
-    Part("covisit", "neighbours", _covisit, needs=("items",)),
-    Part("graph", "graph", _graph, needs=("covisit",)),
+    Part("items", _items, ("split",), lambda _: ["items"]),
+    Part("covisit", _covisit, ("items",), lambda _: ["neighbours"]),
+    Part("graph", _graph, ("covisit",), lambda settings: ["graph"] * settings.graph.enabled),
+    Part("catalogue", _catalogue, ("split",), lambda settings: ["catalogue"] * settings.catalogue.enabled),
+    Part("sources", _sources, ("items",), lambda settings: list(settings.sources.enabled_ones())),
+    Part("networks", _networks, ("items",), lambda settings: list(settings.networks.enabled_ones())),
 ]
 
 
 def stored_index(folder: Location, settings: Settings) -> dict[str, StoredTable]:
-    return {part.table: StoredTable.at(folder / part.table) for part in PARTS if part.enabled(settings)}
+    tables = (table for part in PARTS for table in part.tables(settings))
+    return {table: StoredTable.at(folder / table) for table in tables if (folder / table / MANIFEST).exists()}

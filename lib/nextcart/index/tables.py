@@ -24,9 +24,11 @@ from numpy.typing import DTypeLike
 from nextcart.errors import InputError
 from nextcart.home import cache_folder
 from nextcart.kernels import kernel
+from nextcart.sparse import Rows
 from nextcart.storage import Location
 
 MANIFEST = "_table.json"
+SHARD_ROWS = 250_000
 UNUSED_SECONDS = 24 * 3600  # How long an unpacked table outlives its last use.
 
 
@@ -53,6 +55,14 @@ class Table:
     def packed(self, column: str, dtype: DTypeLike) -> np.ndarray:
         """A packed column's values, row after row."""
         return self._arrays[f"{column}.bytes"].view(dtype)
+
+    def matrix(self, column: str, width: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+        return self.packed(column, dtype).reshape(-1, width)
+
+    def links(self, prefix: str = "") -> Rows:
+        """Each row's neighbours and their strengths."""
+        neighbours, strengths = f"{prefix}neighbours", f"{prefix}strengths"
+        return Rows(self.offsets(neighbours, 4), self.packed(neighbours, np.int32), self.packed(strengths, np.float32))
 
 
 @dataclass(frozen=True)

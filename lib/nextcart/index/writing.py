@@ -4,11 +4,10 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from nextcart.index.tables import StoredTable
+from nextcart.index.tables import SHARD_ROWS, StoredTable
 from nextcart.spark.cluster import on_executors
 from nextcart.storage import Location
 
-SHARD_ROWS = 250_000
 CHECKSUM_HERE_BYTES = 32 << 20  # Below this, starting a job takes longer than reading the shards.
 
 

@@ -11,7 +11,7 @@ from nextcart.errors import InputError
 from nextcart.logs.files import MALFORMED, UNSTATED, RawLog
 from nextcart.logs.times import milliseconds
 from nextcart.logs.vocabulary import action_words, plain
-from nextcart.names import ACTION, ITEM, SESSION, TIME, Action
+from nextcart.names import ACTION, DESCRIPTION, ITEM, SESSION, TIME, Action
 from nextcart.settings.schema import Input
 
 MAX_ID_LENGTH = 1000
@@ -27,7 +27,7 @@ CURES = {
 
 class Log(NamedTuple):
     events: DataFrame
-    """SESSION and ITEM (long or string), TIME (milliseconds) and ACTION (byte)."""
+    """SESSION and ITEM (long or string), TIME (milliseconds), ACTION (byte), and any of the DESCRIPTION."""
     size: int
     actions: dict[str, int]
     set_aside: dict[str, int]
@@ -42,12 +42,14 @@ class Log(NamedTuple):
 
 def clean_events(raw: RawLog, settings: Input) -> Log:
     """Read the log once to learn its words and faults, and stop if too much of it cannot be read."""
+    described = [field for field in DESCRIPTION if field in raw.rows.columns]
     rows = raw.rows.select(
-        *(_id(raw, column) for column in (SESSION, ITEM)),
+        *(id_column(raw, column) for column in (SESSION, ITEM)),
         milliseconds(raw.name, raw.rows, settings.time_format).alias(TIME),
         F.col(ACTION).cast("string"),
         F.col(TIME).cast("string").alias("written"),
         MALFORMED,
+        *described,
     )
     rows = rows.withColumn("fault", _fault(rows))
     untyped = [] if raw.typed else [SESSION, ITEM]
@@ -72,12 +74,13 @@ def clean_events(raw: RawLog, settings: Input) -> Log:
         *(F.col(column).cast("long") if column in numbers else column for column in (SESSION, ITEM)),
         TIME,
         action.cast("byte").alias(ACTION),
+        *described,
     )
     doubts = [NO_ACTIONS] if UNSTATED in meaning else []
     return Log(events, sum(actions.values()), actions, dict(set_aside.most_common()), doubts)
 
 
-def _id(raw: RawLog, column: str) -> Column:
+def id_column(raw: RawLog, column: str) -> Column:
     kind, value = raw.rows.schema[column].dataType, F.col(column)
     if not isinstance(kind, AtomicType):
         raise InputError(f"The {column} column of {raw.name} holds {kind.simpleString()}, not ids.")

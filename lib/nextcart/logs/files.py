@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from typing import NamedTuple
@@ -14,8 +15,8 @@ from pyspark.sql.types import ArrayType, StructType
 
 from nextcart.errors import InputError
 from nextcart.logs.delimited import OVERFLOW, Dialect, read_delimited, sniff
-from nextcart.logs.vocabulary import require_columns
-from nextcart.names import ACTION, ITEM, SESSION, TIME
+from nextcart.logs.vocabulary import REQUIRED, require_columns
+from nextcart.names import ACTION
 from nextcart.settings.schema import Input
 from nextcart.spark.session import locate
 from nextcart.storage import Location
@@ -42,7 +43,7 @@ class LogFile(NamedTuple):
 class RawLog(NamedTuple):
     name: str
     rows: DataFrame
-    """SESSION, ITEM, TIME and ACTION, of any type, and whether the row is MALFORMED."""
+    """SESSION, ITEM, TIME and ACTION, of any type, any of the DESCRIPTION, and whether the row is MALFORMED."""
     typed: bool
     """False where the format cannot tell a number from text."""
 
@@ -61,7 +62,9 @@ def list_files(spark: SparkSession, log: str) -> list[LogFile]:
     return [LogFile(_beside(root, unquote(url)), size, modified) for url, size, modified in sorted(found)]
 
 
-def read_files(spark: SparkSession, log: str, files: list[LogFile], settings: Input) -> RawLog:
+def read_files(
+    spark: SparkSession, log: str, files: list[LogFile], settings: Input, required: Sequence[str] = REQUIRED
+) -> RawLog:
     """Read files by what they hold, whatever they are called."""
     name = log.rstrip("/").rpartition("/")[2]
     with ThreadPoolExecutor(16) as pool:
@@ -73,30 +76,29 @@ def read_files(spark: SparkSession, log: str, files: list[LogFile], settings: In
     frames = []
     for form, urls in groups.items():
         if isinstance(form, Dialect):
-            frames.append(_fields(name, read_delimited(spark, urls, form), list(form.names), settings))
+            frames.append(_fields(name, read_delimited(spark, urls, form), list(form.names), settings, required))
         else:
-            frames.append(from_frame(name, spark.read.format(form).load(urls), settings).rows)
-    return RawLog(name, reduce(DataFrame.unionByName, frames), all(isinstance(form, str) for form in groups))
+            frames.append(from_frame(name, spark.read.format(form).load(urls), settings, required).rows)
+    rows = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), frames)
+    return RawLog(name, rows, typed=all(isinstance(form, str) for form in groups))
 
 
-def from_frame(name: str, frame: DataFrame, settings: Input) -> RawLog:
+def from_frame(name: str, frame: DataFrame, settings: Input, required: Sequence[str] = REQUIRED) -> RawLog:
     """Take the events of a frame with one event a row or, as OTTO has it, one session a row."""
     for field in frame.schema:
         nested = isinstance(field.dataType, ArrayType) and isinstance(field.dataType.elementType, StructType)
         if nested and field.name.lower() == "events":
             frame = frame.select("*", F.inline_outer(field.name)).drop(field.name)
-    return RawLog(name, _fields(name, frame, frame.columns, settings), typed=True)
+    return RawLog(name, _fields(name, frame, frame.columns, settings, required), typed=True)
 
 
-def _fields(name: str, frame: DataFrame, names: list[str], settings: Input) -> DataFrame:
-    positions = require_columns(name, names, settings.columns)
+def _fields(name: str, frame: DataFrame, names: list[str], settings: Input, required: Sequence[str]) -> DataFrame:
+    positions = require_columns(name, names, settings.columns, required)
     faults = [position for position, column in enumerate(frame.columns) if column in (OVERFLOW, CORRUPT)]
-    frame = frame.toDF(*(f"_c{position}" for position in range(len(frame.columns))))
-    fields = {ACTION: F.lit(UNSTATED)} | {field: F.col(f"_c{at}") for field, at in positions.items()}
-    malformed = F.col(f"_c{faults[0]}").isNotNull() if faults else F.lit(False)
-    return frame.select(
-        *(fields[field].alias(field) for field in (SESSION, ITEM, TIME, ACTION)), malformed.alias(MALFORMED)
-    )
+    fields = {ACTION: F.lit(UNSTATED), MALFORMED: F.col(f"_c{faults[0]}").isNotNull() if faults else F.lit(False)}
+    fields |= {field: F.col(f"_c{position}") for field, position in positions.items()}
+    by_position = frame.toDF(*(f"_c{position}" for position in range(len(frame.columns))))
+    return by_position.select(*(value.alias(field) for field, value in fields.items()))
 
 
 def _form(file: LogFile, settings: Input) -> str | Dialect:

@@ -28,7 +28,8 @@ def numbered(events: DataFrame, dictionary: DataFrame) -> DataFrame:
 def session_table(events: DataFrame, size: int) -> DataFrame:
     """Gather about `size` events by session: by time, then action, then item, and with no exact repeats."""
     partitions = Cluster.of(events.sparkSession).partitions(size, *EVENTS_PER_PARTITION)
-    ordered = events.repartition(partitions, SESSION).sortWithinPartitions(SESSION, TIME, ACTION, ITEM)
+    order = (SESSION, TIME, ACTION, ITEM)
+    ordered = events.select(*order).repartition(partitions, SESSION).sortWithinPartitions(*order)
     types = dict(events.dtypes)
     schema = f"{SESSION} {types[SESSION]}, {ITEMS} array<{types[ITEM]}>, {TIMES} array<long>, {ACTIONS} array<byte>"
     return map_partitions(ordered, _packed, schema)

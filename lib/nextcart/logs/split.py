@@ -38,6 +38,11 @@ class Outline(NamedTuple):
         strays = int(STRAY_SHARE * len(self.starts))
         return int(self.starts[strays]), int(np.sort(self.ends)[-1 - strays])
 
+    def start_of_newest(self, amounts: np.ndarray, wanted: float) -> int:
+        """The time from which the sessions hold as much as is wanted of something that each has."""
+        after = np.cumsum(amounts[::-1])[::-1] * self.scale
+        return int(self.starts[max(0, np.count_nonzero(after >= wanted) - 1)])
+
 
 class Plan(NamedTuple):
     cutoff: int
@@ -94,6 +99,14 @@ def holdout(sessions: DataFrame, plan: Plan, seed: int) -> DataFrame:
     return labelled.select(_hash(SESSION).alias(OWNER), CUT, part.alias(PART), *_prefix(), *labels)
 
 
+def newest(sessions: DataFrame, wanted: int, events: int) -> DataFrame:
+    """The newest sessions that hold about `wanted` of the table's events."""
+    if events <= wanted:
+        return sessions
+    log = outline(sessions)
+    return sessions.where(_start() >= log.start_of_newest(log.lengths, wanted))
+
+
 def chance(column: str, *salts: int | Column) -> Column:
     """A number in [0, 1) that looks random, and is the same on every run."""
     return F.pmod(_hash(column, *salts), F.lit(2**30)) / 2**30
@@ -106,17 +119,13 @@ def _hash(column: str, *salts: int | Column) -> Column:
 def _cutoff(log: Outline, settings: Split) -> int:
     """The rankers should see an index as fresh as the one in use, so the hold-out is no longer than it must be."""
 
-    def newest(share: float) -> int:
+    def last(share: float) -> int:
         return int(log.starts[min(len(log.starts) - 1, int((1 - share) * len(log.starts)))])
 
-    def holding(amounts: np.ndarray, wanted: float) -> int:
-        after = np.cumsum(amounts[::-1])[::-1] * log.scale
-        return int(log.starts[max(0, np.count_nonzero(after >= wanted) - 1)])
-
-    enough_cuts = holding(np.minimum(log.lengths - 1, settings.cuts_per_session), settings.cuts)
-    cutoff = max(newest(settings.share), min(enough_cuts, log.period[1] - LABEL_HORIZON))
+    enough_cuts = log.start_of_newest(np.minimum(log.lengths - 1, settings.cuts_per_session), settings.cuts)
+    cutoff = max(last(settings.share), min(enough_cuts, log.period[1] - LABEL_HORIZON))
     if log.buys.any():
-        cutoff = min(cutoff, max(holding(log.buys, ENOUGH_BUYERS), newest(2 * settings.share)))
+        cutoff = min(cutoff, max(log.start_of_newest(log.buys, ENOUGH_BUYERS), last(2 * settings.share)))
     return cutoff
 
 

@@ -6,7 +6,7 @@ from functools import cache
 
 from nextcart.errors import InputError
 from nextcart.home import packaged_toml
-from nextcart.names import ITEM, SESSION, TIME, Action
+from nextcart.names import DESCRIPTION, ITEM, SESSION, TIME, Action
 from nextcart.settings.schema import ActionWords, Columns
 
 REQUIRED = (ITEM, SESSION, TIME)
@@ -32,11 +32,11 @@ def match_columns(names: Sequence[str], chosen: Columns) -> dict[str, int]:
     return positions
 
 
-def require_columns(file: str, names: Sequence[str], chosen: Columns) -> dict[str, int]:
+def require_columns(file: str, names: Sequence[str], chosen: Columns, required: Sequence[str]) -> dict[str, int]:
     positions = match_columns(names, chosen)
     listed = ", ".join(name[:40] for name in names[:40])
     for field, wanted in sorted(chosen, key=lambda choice: choice[0] != ITEM):
-        if field not in positions and (wanted or field in REQUIRED):
+        if field not in positions and (field in required or (wanted and field not in DESCRIPTION)):
             raise InputError(
                 f"{file} has no {field} column{f' named {wanted}' if wanted else ''}. It has: {listed}.\n"
                 f"Name it with --set input.columns.{field}=NAME"

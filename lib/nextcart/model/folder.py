@@ -24,6 +24,8 @@ class Recipe(BaseModel):
     input: Input
     candidates: Candidates
     features: list[str]
+    selection: dict[str, list[str]]
+    """For an action that uses only some of the features, those."""
     targets: dict[str, str]
     """For each list, the action that it is ranked as: its own, unless the log had too few of those."""
     weights: dict[str, dict[str, float]]

@@ -45,7 +45,7 @@ class Recommender:
         return cls(StoredModel.in_use(Location.of(run)))
 
     def recommend(self, events: Iterable[Mapping[str, Any]]) -> Recommendation:
-        """The lists for one session's events, in any order. An event is like `{"aid": 7, "ts": 1, "type": "clicks"}`."""
+        """The lists for one session's events, in any order. Each has `aid`, `ts` and `type`."""
         parsed = {self._parsed(number, event) for number, event in enumerate(events)}
         times, actions, ids = zip(*parsed, strict=True) if parsed else ((), (), ())
         items = self._scorer.ids.numbers(pa.array(ids, pa.string()))

@@ -1,16 +1,19 @@
 """The stages that read the log, split it and index it."""
 
 from datetime import UTC, datetime
+from functools import reduce
 
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from nextcart.errors import InputError
 from nextcart.index.building import PARTS, Facts, Part, Site
 from nextcart.index.writing import write_table
+from nextcart.logs.descriptions import descriptions_in, read_items
 from nextcart.logs.events import clean_events
 from nextcart.logs.sessions import item_dictionary, numbered, session_table
 from nextcart.logs.split import OWNER, PART, history, holdout, outline, plan_split
-from nextcart.names import ACTIONS, SECOND
+from nextcart.names import ACTIONS, ITEM, LATEST, SECOND, TIME
 from nextcart.pipeline.run import Run
 from nextcart.spark.cluster import Cluster
 
@@ -23,11 +26,19 @@ CUTS_PER_TASK = (2000, 50_000)
 
 def ingest(run: Run) -> Facts:
     log = clean_events(run.raw_log(), run.settings.input)
-    dictionary = item_dictionary(log.events).persist()
+    listed = [read_items(run.spark, run.items, run.settings.input, log.events)] if run.items else []
+    described = [frame for frame in (descriptions_in(log.events), *listed) if frame is not None]
+    dictionary = item_dictionary(
+        reduce(DataFrame.union, [frame.select(ITEM) for frame in (log.events, *listed)])
+    ).persist()
     try:
         items = dictionary.count()
         write_table(dictionary, run.work / "ids", items)
         run.write(session_table(numbered(log.events, dictionary), log.size), "sessions")
+        if described:
+            run.write(numbered(reduce(DataFrame.unionByName, described), dictionary), "descriptions")
+        else:
+            (run.work / "descriptions").delete()
     finally:
         dictionary.unpersist()
     sessions, events = run.read("sessions").select(F.count("*"), F.sum(F.size(ACTIONS))).collect()[0]
@@ -38,32 +49,35 @@ def ingest(run: Run) -> Facts:
 
 
 def split(run: Run) -> Facts:
-    sessions = run.read("sessions")
-    plan = plan_split(outline(sessions), run.settings.split)
+    sessions, settings = run.read("sessions"), run.settings.split
+    plan = plan_split(outline(sessions), settings)
     cutoff = f"{datetime.fromtimestamp(plan.cutoff / SECOND, UTC):%Y-%m-%d %H:%M:%S} UTC"
     if history(sessions, plan.cutoff).isEmpty():
-        raise InputError(
-            f"No event is before the cut-off, {cutoff}, so there is no history to learn from.\n"
-            + (
-                "Choose a later split.cutoff."
-                if run.settings.split.cutoff
-                else "The log needs sessions that start at different times."
-            )
-        )
-    tasks = Cluster.of(run.spark).partitions(
-        min(run.settings.split.cuts, run.facts("ingest")["events"]), *CUTS_PER_TASK
-    )
+        cure = "Choose a later split.cutoff." if settings.cutoff else "Sessions must start at different times."
+        raise InputError(f"No event is before the cut-off, {cutoff}, so there is no history to learn from.\n{cure}")
+    tasks = Cluster.of(run.spark).partitions(min(settings.cuts, run.facts("ingest")["events"]), *CUTS_PER_TASK)
     run.write(holdout(sessions, plan, run.settings.seed).repartition(tasks, OWNER), "cuts")
     parts = dict(run.read("cuts").groupBy(PART).count().collect())
     return {"cutoff": cutoff, "cuts": sum(parts.values()), "parts": parts, "plan": plan._asdict()}
 
 
 def index_history(part: Part, run: Run) -> Facts:
-    sessions = history(run.read("sessions"), run.facts("split")["plan"]["cutoff"])
-    return part.build(Site(sessions, run.facts("ingest")["items"], run.work / HISTORY_INDEX, run.settings))
+    cutoff = run.facts("split")["plan"]["cutoff"]
+    sessions, width = history(run.read("sessions"), cutoff), run.facts("ingest")["items"]
+    return part.build(Site(sessions, _descriptions(run, cutoff), width, run.work / HISTORY_INDEX, run.settings))
 
 
 def refit(run: Run) -> Facts:
     """Index the whole log, since the newest events say most about tomorrow."""
-    site = Site(run.read("sessions"), run.facts("ingest")["items"], run.work / FULL_INDEX, run.settings)
-    return {name: value for part in PARTS if part.enabled(run.settings) for name, value in part.build(site).items()}
+    sessions, width = run.read("sessions"), run.facts("ingest")["items"]
+    site = Site(
+        sessions, _descriptions(run, LATEST), width, run.work / FULL_INDEX, run.settings, run.work / HISTORY_INDEX
+    )
+    built = {part.stage: part.build(site) for part in PARTS if part.tables(run.settings)}
+    return built["items"] | {"parts": built}
+
+
+def _descriptions(run: Run, before: int) -> DataFrame | None:
+    if not (run.work / "descriptions").exists():
+        return None
+    return run.read("descriptions").where(F.col(TIME).isNull() | (F.col(TIME) < before))

@@ -7,13 +7,12 @@ import numpy as np
 from nextcart.errors import NotPublishedError
 from nextcart.evaluation.drift import feature_shifts
 from nextcart.evaluation.holdout import Scored
-from nextcart.evaluation.metrics import recalls
+from nextcart.evaluation.scorecard import blend_scores, total_recall
 from nextcart.index.building import Facts
 from nextcart.index.tables import StoredTable
 from nextcart.logs.split import REPORT
 from nextcart.model.folder import StoredModel, model_folder, put_in_use
-from nextcart.names import Action
-from nextcart.pipeline.blending import blend_lists, scored_parts
+from nextcart.pipeline.blending import scored_parts
 from nextcart.pipeline.learning import draft_model
 from nextcart.pipeline.preparing import FULL_INDEX, HISTORY_INDEX
 from nextcart.pipeline.run import Run
@@ -42,10 +41,8 @@ def publish(run: Run) -> Facts:
 
 def _check_refit(run: Run, model: StoredModel) -> Facts:
     """The full index has seen the reported sessions, so its recall on them is no estimate. But it must be no lower."""
-    scores = scored_parts(run, model, [REPORT], "refit-scores")
-    report = {action: Scored.select(scores, REPORT, action) for action in Action}
-    lists = blend_lists(report, model)
-    recall = recalls({action: scored.outcome(lists[action]) for action, scored in report.items()}).get("total", 0)
+    report = Scored.by_action(scored_parts(run, model, [REPORT], "refit-scores"), REPORT)
+    recall = total_recall(report, blend_scores(report, model))
     before = run.facts("blend")["metrics"]["recall"]["blend"].get("total", 0)
     sessions = min((len(np.unique(scored.owners)) for scored in report.values() if len(scored.owners)), default=1)
     if recall < before - CHANCE_DEVIATIONS * 0.5 / sessions**0.5:

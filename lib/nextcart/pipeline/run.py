@@ -31,6 +31,8 @@ class Run:
     log: str | DataFrame
     folder: Location
     settings: Settings
+    items: str | None = None
+    """A file that describes the items."""
 
     @property
     def work(self) -> Location:
@@ -65,7 +67,8 @@ class Run:
         """Something that changes whenever the log may have."""
         if isinstance(self.log, DataFrame):
             return uuid4().hex
-        return [(file.location.url, file.size, file.modified) for file in self._files]
+        items = list_files(self.spark, self.items) if self.items else []
+        return [(file.location.url, file.size, file.modified) for file in self._files + items]
 
     @cached_property
     def _files(self) -> list[LogFile]:

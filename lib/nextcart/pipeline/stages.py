@@ -16,6 +16,9 @@ from nextcart.pipeline import blending, learning, preparing, publishing
 from nextcart.pipeline.run import Run
 from nextcart.progress import console, stage_line
 from nextcart.settings.schema import Settings
+from nextcart.spark.session import size_shuffles
+
+TABLE_SETTINGS = [f"rankers.{key}" for key in ("max_rows", "negatives", "oversampling", "features_per_action")]
 
 
 class Stage(NamedTuple):
@@ -27,13 +30,13 @@ class Stage(NamedTuple):
 
 
 def stages_for(settings: Settings) -> list[Stage]:
-    parts = [part for part in PARTS if part.enabled(settings)]
+    parts = [part for part in PARTS if part.tables(settings)]
     index = tuple(part.stage for part in parts)
     return [
         Stage("ingest", preparing.ingest, (), ("input",)),
         Stage("split", preparing.split, ("ingest",), ("split", "seed")),
         *(Stage(part.stage, partial(preparing.index_history, part), part.needs, (part.stage,)) for part in parts),
-        Stage("features", learning.features, index, ("candidates", "rankers.negatives", "rankers.max_rows")),
+        Stage("features", learning.features, index, ("candidates", *TABLE_SETTINGS)),
         Stage("rankers", learning.rankers, ("features",), ("rankers",)),
         Stage("blend", blending.blend, ("rankers",), ("blend",)),
         Stage("refit", preparing.refit, index, ()),
@@ -65,6 +68,7 @@ class Progress:
         file, started = self._run.record_file(stage.name), time.perf_counter()
         file.delete()
         self._run.spark.sparkContext.setJobDescription(f"nextcart {stage.name}")
+        size_shuffles(self._run.spark)
         with console.status(stage.name):
             facts = stage.work(self._run)
         seconds = round(time.perf_counter() - started, 2)

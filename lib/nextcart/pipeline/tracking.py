@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
+from nextcart.evaluation.curves import TREES_PER_POINT
 from nextcart.home import cache_folder
 from nextcart.progress import console, stage_line
 from nextcart.settings.schema import Settings
@@ -55,6 +56,10 @@ def _log(run: Location, model: Location, settings: Settings, metrics: dict[str, 
 
     run_id, now = client.create_run(experiment_id, run_name=model.name).info.run_id, int(time.time() * 1000)
     numbers = [Metric(key, value, now, 0) for key, value in _flat(metrics) if isinstance(value, int | float)]
+    for stage in ("networks", "rankers"):
+        for member, curve in metrics["stages"].get(stage, {}).get("curves", {}).items():
+            name, step = ("loss", 1) if stage == "networks" else ("validation_ndcg", TREES_PER_POINT)
+            numbers += [Metric(f"{member}.{name}", value, now, step * at) for at, value in enumerate(curve, 1)]
     client.log_batch(
         run_id, numbers, [Param(key, str(value)) for key, value in _flat(settings.model_dump(mode="json"))]
     )

@@ -16,10 +16,15 @@ from nextcart.progress import console, stage_line
 from nextcart.settings.layers import dotted_layer, load_settings
 from nextcart.spark.cluster import refuse_dynamic_allocation
 from nextcart.spark.session import job_settings, locate
+from nextcart.spark.torch import require_torch
 
 
 def train(
-    events: DataFrame, out: str | os.PathLike[str], preset: str = "default", settings: Mapping[str, Any] | None = None
+    events: DataFrame,
+    out: str | os.PathLike[str],
+    preset: str = "default",
+    settings: Mapping[str, Any] | None = None,
+    items: str | None = None,
 ) -> dict[str, Any]:
     """Train on a frame of events, on its own SparkSession, and publish the model in `out`.
 
@@ -29,18 +34,22 @@ def train(
     if not isinstance(events, DataFrame):
         raise InputError(f"train takes a Spark DataFrame, not a {type(events).__name__}.")
     folder = locate(events.sparkSession, out)
-    return run_stages(Run(events.sparkSession, events, folder, load_settings(preset, dotted_layer(settings or {}))))
+    return run_stages(
+        Run(events.sparkSession, events, folder, load_settings(preset, dotted_layer(settings or {})), items)
+    )
 
 
-def run_stages(run: Run, only: str | None = None) -> dict[str, Any]:
-    """Run each stage whose result is out of date, or `only` that one."""
+def run_stages(run: Run, only: str | None = None, until: str = "publish") -> dict[str, Any]:
+    """Run each stage whose result is out of date, `until` one of them, or `only` one."""
     stages = stages_for(run.settings)
     if only and only not in [stage.name for stage in stages]:
         if only not in [part.stage for part in PARTS]:
             raise InputError(f"There is no stage {only!r}. They are: {', '.join(stage.name for stage in stages)}.")
         console.print(f"{only} is switched off in the settings.")
         return {}
-    if only in (None, "rankers"):
+    if only in (None, "networks", "refit"):
+        require_torch(list(run.settings.networks.enabled_ones()))
+    if only in (None, "networks", "rankers"):
         refuse_dynamic_allocation(run.spark)
 
     progress = Progress(run)
@@ -53,6 +62,8 @@ def run_stages(run: Run, only: str | None = None) -> dict[str, Any]:
             elif wanted:
                 progress.perform(stage)
                 _save_metrics(run, stage.name, progress.metrics())
+            if stage.name == (only or until):
+                break
     return progress.metrics()
 
 

@@ -1,34 +1,23 @@
 """The blend's weights for one action, searched by Optuna for recall."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import optuna
 
 from nextcart.names import LIST_LENGTH
 from nextcart.ranking.ensemble import Weights, blended
+from nextcart.ranking.formats import FORMATS
+from nextcart.settings.schema import Blend
 
 
-def equal_weights(members: list[str]) -> dict[str, float]:
-    return dict.fromkeys(members, 1 / len(members))
+class Tuning(NamedTuple):
+    """The cuts that weights are chosen on, a row for each."""
 
-
-def search_weights(scores: Mapping[str, np.ndarray], right: np.ndarray, trials: int, seed: int) -> dict[str, float]:
-    """Weights that sum to 1 and list the most right candidates. Each member alone is among those tried."""
-    members = list(scores)
-    count_hits = HitCounter(scores, right)
-
-    def objective(trial: optuna.Trial) -> float:
-        weights = {member: trial.suggest_float(member, 0, 1, step=0.05) for member in members}
-        return count_hits(weights).sum() if any(weights.values()) else -1
-
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
-    study.enqueue_trial(dict.fromkeys(members, 1.0))
-    for alone in members:
-        study.enqueue_trial({member: float(member == alone) for member in members})
-    study.optimize(objective, n_trials=max(trials, len(members) + 1))
-    return {member: study.best_params[member] / sum(study.best_params.values()) for member in members}
+    scores: Mapping[str, np.ndarray]
+    right: np.ndarray
+    owners: np.ndarray
 
 
 class HitCounter:
@@ -43,3 +32,41 @@ class HitCounter:
         scores = blended(self._scores, weights)
         own = np.take_along_axis(scores, self._places[:, None], axis=1)
         return np.count_nonzero((scores > own) | ((scores == own) & self._earlier), axis=1) < LIST_LENGTH
+
+
+def blend_weights(tuning: Tuning, settings: Blend, seed: int) -> dict[str, float]:
+    """Weights that sum to 1, and that never score below the best member on the tuning cuts.
+
+    Optuna searches once for each fold of the sessions, without that fold. The mean of its answers is used if they
+    did better than equal weights on the folds that they had not seen.
+    """
+    members, hits = list(tuning.scores), HitCounter(tuning.scores, tuning.right)
+    boosters = [member for member in members if member in FORMATS] or members
+    weights = {member: (member in boosters) / len(boosters) for member in members}
+    if len(members) > 1 and len(np.unique(tuning.owners)) >= settings.min_sessions:
+        folds = tuning.owners[hits.cuts] % settings.folds
+        found = [_search(hits, folds != fold, weights, settings.trials, seed + fold) for fold in range(settings.folds)]
+        if sum(hits(searched)[folds == fold].sum() for fold, searched in enumerate(found)) > hits(weights).sum():
+            weights = {member: float(np.mean([searched[member] for searched in found])) for member in members}
+    return max([weights, *_each_alone(members)], key=lambda choice: hits(choice).sum())
+
+
+def _search(hits: HitCounter, counted: np.ndarray, start: Weights, trials: int, seed: int) -> dict[str, float]:
+    def objective(trial: optuna.Trial) -> float:
+        weights = {member: trial.suggest_float(member, 0, 1, step=0.05) for member in start}
+        return float(hits(weights)[counted].sum()) if any(weights.values()) else -1
+
+    study = new_study(seed)
+    for weights in [{member: float(bool(weight)) for member, weight in start.items()}, *_each_alone(list(start))]:
+        study.enqueue_trial(weights)
+    study.optimize(objective, n_trials=max(trials, len(start) + 1))
+    return {member: weight / sum(study.best_params.values()) for member, weight in study.best_params.items()}
+
+
+def new_study(seed: int) -> optuna.Study:
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    return optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
+
+
+def _each_alone(members: list[str]) -> list[dict[str, float]]:
+    return [{member: float(member == alone) for member in members} for alone in members]

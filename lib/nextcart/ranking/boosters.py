@@ -1,12 +1,14 @@
 """What every booster's training takes and gives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 
+from nextcart.ranking.table import VALIDATION, Examples, by_session
 from nextcart.settings.schema import Booster
-from nextcart.spark.cluster import Cluster
+from nextcart.spark.cluster import Cluster, map_partitions
 
 ROWS_PER_WORKER = 250_000  # With fewer, workers spend their time waiting for each other.
 GROUPS_FOR_TWO_WORKERS = 2000  # Enough for each to get validation rows.
@@ -34,3 +36,13 @@ class Trained(NamedTuple):
 
 
 Trainer = Callable[[Lesson, Booster], Trained]
+
+
+def fit_in_one_task(table: DataFrame, fit: Callable[[Examples, Examples], str]) -> str:
+    """Gather the table on one executor, and give `fit` its training and its validation rows."""
+
+    def model(rows: pa.Table) -> Iterator[pa.RecordBatch]:
+        held_out = rows[VALIDATION].to_numpy()
+        yield pa.record_batch({"model": [fit(Examples.of(rows.filter(~held_out)), Examples.of(rows.filter(held_out)))]})
+
+    return str(map_partitions(by_session(table, 1), model, "model string").collect()[0].model)

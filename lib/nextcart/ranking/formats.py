@@ -30,12 +30,32 @@ def xgboost_trees(model: str) -> list[Tree]:
     return [Tree([], [base]), *map(_xgboost_tree, learner["gradient_booster"]["model"]["trees"])]
 
 
+def catboost_trees(model: str) -> list[Tree]:
+    content = json.loads(model)
+    (scale, (bias,)), features = content["scale_and_bias"], content["features_info"]["float_features"]
+    trees = [Tree([], [bias])]
+    for tree in content["oblivious_trees"]:
+        # A level's split sets one bit of the leaf's number, so going right rules out the leaves without that bit.
+        leaves, splits = [scale * value for value in tree["leaf_values"]], []
+        for level, split in enumerate(tree["splits"] or []):
+            feature = features[split["float_feature_index"]]
+            without = sum(1 << leaf for leaf in range(len(leaves)) if not leaf >> level & 1)
+            missing_right = feature["nan_value_treatment"] == "AsTrue"
+            splits.append(Split(feature["flat_feature_index"], np.float32(split["border"]), missing_right, without))
+        trees.append(Tree(splits, leaves))
+    return trees
+
+
 class Format(NamedTuple):
     file: str
     trees: Callable[[str], list[Tree]]
 
 
-FORMATS = {"lightgbm": Format("lightgbm.txt", lightgbm_trees), "xgboost": Format("xgboost.json", xgboost_trees)}
+FORMATS = {
+    "lightgbm": Format("lightgbm.txt", lightgbm_trees),
+    "xgboost": Format("xgboost.json", xgboost_trees),
+    "catboost": Format("catboost.json", catboost_trees),
+}
 
 
 def _lightgbm_tree(text: str) -> Tree:

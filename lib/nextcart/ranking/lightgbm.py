@@ -1,20 +1,16 @@
 """LambdaRank by SynapseML, or by LightGBM's own package where SynapseML has no build."""
 
 import platform
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import SparkSession
 
 from nextcart.names import LIST_LENGTH
-from nextcart.ranking.boosters import Lesson, Trained
-from nextcart.ranking.table import FEATURES, GROUP, LABEL, VALIDATION, by_session
+from nextcart.ranking.boosters import Lesson, Trained, fit_in_one_task
+from nextcart.ranking.table import FEATURES, GROUP, LABEL, VALIDATION, Examples, by_session
 from nextcart.settings.schema import Booster
-from nextcart.spark.cluster import map_partitions
 
 RANKER_CLASS = "com.microsoft.azure.synapse.ml.lightgbm.LightGBMRanker"
 CONNECT_SECONDS = 120.0  # How long workers wait for each other. SynapseML's own limit is 20 minutes.
@@ -22,7 +18,8 @@ CONNECT_SECONDS = 120.0  # How long workers wait for each other. SynapseML's own
 
 def train_lightgbm(lesson: Lesson, settings: Booster) -> Trained:
     if absence := why_no_synapseml(lesson.table.sparkSession):
-        return Trained(train_in_one_task(lesson, settings), f"LightGBM's Python package, as {absence}", 1)
+        model = fit_in_one_task(lesson.table, partial(_fit, _parameters(lesson, settings), settings))
+        return Trained(model, f"LightGBM's Python package, as {absence}", 1)
     workers = lesson.workers(lesson.cluster.executors)
     return Trained(_train_by_synapseml(lesson, settings, workers), "SynapseML", workers)
 
@@ -36,17 +33,13 @@ def why_no_synapseml(spark: SparkSession) -> str | None:
     return None
 
 
-def train_in_one_task(lesson: Lesson, settings: Booster) -> str:
-    fit = partial(_fit, _parameters(lesson, settings), settings)
-    return str(map_partitions(by_session(lesson.table, 1), fit, "model string").collect()[0].model)
-
-
 def _parameters(lesson: Lesson, settings: Booster) -> dict[str, Any]:
     return {
         "objective": "lambdarank",
         "metric": "ndcg",
         "eval_at": LIST_LENGTH,
         "lambdarank_truncation_level": LIST_LENGTH,
+        "lambdarank_norm": "false",
         "learning_rate": settings.learning_rate,
         "num_leaves": settings.leaves,
         "feature_fraction": settings.feature_share,
@@ -86,15 +79,11 @@ def _train_by_synapseml(lesson: Lesson, settings: Booster, workers: int) -> str:
     return str(ranker.fit(rows).getNativeModel())
 
 
-def _fit(parameters: dict[str, Any], settings: Booster, table: pa.Table) -> Iterator[pa.RecordBatch]:
+def _fit(parameters: dict[str, Any], settings: Booster, training: Examples, validation: Examples) -> str:
     import lightgbm
 
-    def dataset(validation: bool) -> lightgbm.Dataset:
-        rows = table.filter(table[VALIDATION].to_numpy() == validation)
-        features = rows[FEATURES].combine_chunks().flatten().to_numpy().reshape(len(rows), -1)
-        sizes = np.unique(rows[GROUP].to_numpy(), return_counts=True)[1]
-        return lightgbm.Dataset(features, rows[LABEL].to_numpy(), group=sizes)
-
+    learnt, checked = (
+        lightgbm.Dataset(rows.features, rows.labels, group=rows.sizes) for rows in (training, validation)
+    )
     stopping = lightgbm.early_stopping(settings.patience, verbose=False)
-    booster = lightgbm.train(parameters, dataset(False), settings.trees, [dataset(True)], callbacks=[stopping])
-    yield pa.record_batch({"model": [booster.model_to_string()]})
+    return lightgbm.train(parameters, learnt, settings.trees, [checked], callbacks=[stopping]).model_to_string()

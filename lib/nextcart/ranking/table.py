@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -32,15 +33,32 @@ SCHEMA = (
 VALIDATION_SHARE = 0.1
 
 
+class Examples(NamedTuple):
+    """Rows of the table, in order of their groups, for a booster that trains in one process."""
+
+    features: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+
+    @classmethod
+    def of(cls, rows: pa.Table) -> "Examples":
+        features = rows[FEATURES].combine_chunks().flatten().to_numpy().reshape(len(rows), -1)
+        return cls(features, rows[LABEL].to_numpy(), rows[GROUP].to_numpy())
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.unique(self.groups, return_counts=True)[1]
+
+
 def feature_names(cuts: pa.RecordBatch, index: Mapping[str, StoredTable], settings: Candidates) -> list[str]:
     """The features that vary over a sample of cuts. In a log with no carts, a third of them do not."""
     features = Shortlister(open_index(index), settings).shortlist(Sessions.from_arrow(cuts)).features
-    return [name for name, values in features.items() if values.size and values.min() < values.max()]
+    return [name for name, values in features.items() if len(np.unique(values)) > 1]
 
 
 def feature_table(cuts: DataFrame, index: Mapping[str, StoredTable], names: list[str], settings: Settings) -> DataFrame:
     """FEATURES holds the named features and then the target. A cut with no right candidate is left out."""
-    keyed = cuts.withColumn(GROUP, F.shiftrightunsigned(F.xxhash64(OWNER, CUT, F.lit(settings.seed)), 4))
+    keyed = cuts.withColumn(GROUP, F.shiftrightunsigned(F.xxhash64(OWNER, CUT, F.lit(settings.seed)), 11))
     keyed = keyed.withColumn(VALIDATION, chance(OWNER, settings.seed) < VALIDATION_SHARE)
     return keyed.mapInArrow(partial(_rows, index, names, _group_shares(cuts, settings), settings), SCHEMA)
 
@@ -54,12 +72,20 @@ def by_session(table: DataFrame, workers: int) -> DataFrame:
 def _group_shares(cuts: DataFrame, settings: Settings) -> dict[Action, float]:
     """The share of each target's cuts that fits the row limit. Rare targets take what they need first."""
     labelled = cuts.select(*(F.count_if(F.size(action.plural) > 0) for action in Action)).collect()[0]
-    rows = {a: labelled[a] * settings.candidates.count * getattr(settings.rankers.negatives, a.word) for a in Action}
+    rows = {}
+    for action, copies in _copies(settings).items():
+        rows[action] = (
+            labelled[action] * copies * settings.candidates.count * getattr(settings.rankers.negatives, action.word)
+        )
     shares, room = {}, float(settings.rankers.max_rows)
     for number, action in enumerate(sorted(rows, key=rows.__getitem__)):
         taken = min(rows[action], room / (len(rows) - number))
         shares[action], room = taken / (rows[action] or 1), room - taken
     return shares
+
+
+def _copies(settings: Settings) -> dict[Action, int]:
+    return {action: getattr(settings.rankers.oversampling, action.word, 1) for action in Action}
 
 
 def _rows(
@@ -70,12 +96,13 @@ def _rows(
     batches: Iterator[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
     shortlister = Shortlister(open_index(index), settings.candidates)
+    lists = [action for action, copies in _copies(settings).items() for _ in range(copies)]
     for cuts in in_batches(batches):
         shortlist = shortlister.shortlist(Sessions.from_arrow(cuts))
         matrix, count = shortlist.matrix(names), shortlist.items.shape[1]
-        for action in Action:
+        for number, action in enumerate(lists):
             right = among(shortlist.items, item_rows(cuts[action.plural]))
-            groups = cuts[GROUP].to_numpy() * len(Action) + action
+            groups = cuts[GROUP].to_numpy() * len(lists) + number
             draws = _draws(groups, count + 1)
             taught = right.any(axis=1) & (draws[:, -1] < shares[action])
             sampled = right | (draws[:, :-1] < getattr(settings.rankers.negatives, action.word))
@@ -98,4 +125,7 @@ def _rows(
 
 def _draws(keys: np.ndarray, count: int) -> np.ndarray:
     """For each key, `count` numbers in [0, 1) that depend on nothing else."""
-    return hash_array(((keys[:, None] << 10) + np.arange(count)).ravel()).reshape(len(keys), count) / 2**64
+    return (
+        hash_array((hash_array(keys)[:, None] + np.arange(count, dtype=np.uint64)).ravel()).reshape(len(keys), count)
+        / 2**64
+    )

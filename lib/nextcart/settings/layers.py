@@ -20,11 +20,16 @@ def load_settings(preset: str = "default", *layers: Layer) -> Settings:
     presets = sorted(file.stem for file in (PACKAGE / "conf" / "presets").glob("*.toml"))
     if preset not in presets:
         raise InputError(f"There is no preset {preset!r}. Choose from: {', '.join(presets)}.")
-    merged = reduce(_overlay, [packaged_toml(f"presets/{preset}"), *layers], packaged_toml("presets/default"))
+    merged = reduce(overlay, [packaged_toml(f"presets/{preset}"), *layers], packaged_toml("presets/default"))
     try:
         return Settings.model_validate(merged)
     except ValidationError as error:
         raise InputError("\n".join(map(_explained, error.errors()))) from error
+
+
+def given_layer(config: str | None, assignments: Iterable[str]) -> Layer:
+    """What `--config` and `--set` say together."""
+    return overlay(file_layer(config) if config else {}, assignment_layer(assignments))
 
 
 def file_layer(path: str) -> Layer:
@@ -37,7 +42,7 @@ def file_layer(path: str) -> Layer:
 def dotted_layer(values: Layer) -> Layer:
     """Turn `{"a.b": 1}` into `{"a": {"b": 1}}`."""
     nested = (reduce(lambda inner, part: {part: inner}, key.split(".")[::-1], value) for key, value in values.items())
-    return reduce(_overlay, nested, {})
+    return reduce(overlay, nested, {})
 
 
 def assignment_layer(assignments: Iterable[str]) -> Layer:
@@ -54,11 +59,11 @@ def assignment_layer(assignments: Iterable[str]) -> Layer:
     return dotted_layer(values)
 
 
-def _overlay(below: Layer, above: Layer) -> dict[str, Any]:
+def overlay(below: Layer, above: Layer) -> dict[str, Any]:
     merged = dict(below)
     for key, value in above.items():
         both_tables = isinstance(value, Mapping) and isinstance(below.get(key), Mapping)
-        merged[key] = _overlay(below[key], value) if both_tables else value
+        merged[key] = overlay(below[key], value) if both_tables else value
     return merged
 
 

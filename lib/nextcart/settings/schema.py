@@ -1,59 +1,25 @@
 """Every setting, with its default, its limits and its meaning."""
 
-import re
-from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, field_validator
+from pydantic import Field, field_validator
 
-from nextcart.names import DAY, HOUR, LIST_LENGTH, MINUTE, SECOND
+from nextcart.names import DAY, LIST_LENGTH
+from nextcart.settings.sources import Catalogue, Networks, Sources
+from nextcart.settings.values import (
+    EVERY_ACTION,
+    ActionWeights,
+    Duration,
+    Moment,
+    Section,
+    Share,
+    ViewName,
+    Vote,
+    Words,
+)
 
-UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
 MAX_LEAVES = 64  # A tree's leaves are the bits of one machine word.
-
-
-def _milliseconds(duration: Any) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([dhms])", str(duration).strip().lower())
-    if not match or not float(match[1]):
-        raise ValueError("write a duration such as 30s, 10m, 12h or 7d")
-    return round(float(match[1]) * UNITS[match[2]])
-
-
-def _spelled(milliseconds: int) -> str:
-    whole = (f"{milliseconds // size}{unit}" for unit, size in UNITS.items() if milliseconds % size == 0)
-    return next(whole, f"{milliseconds / SECOND}s")
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
-def _weighted(actions: Any) -> Any:
-    return actions if isinstance(actions, dict) else dict.fromkeys(map(str, _listed(actions)), 1.0)
-
-
-Duration = Annotated[int, BeforeValidator(_milliseconds), PlainSerializer(_spelled)]
-Moment = Annotated[datetime, AfterValidator(lambda moment: moment if moment.tzinfo else moment.replace(tzinfo=UTC))]
-Words = Annotated[list[str], BeforeValidator(_listed)]
-Share = Annotated[float, Field(gt=0, le=1)]
-Vote = Annotated[float, Field(ge=0, le=1000)]
-ActionWord = Literal["click", "cart", "order"]
-ActionWeights = Annotated[
-    dict[ActionWord, Annotated[float, Field(gt=0, le=100)]], BeforeValidator(_weighted), Field(min_length=1)
-]
-ViewName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
-EVERY_ACTION: ActionWeights = {"click": 1.0, "cart": 1.0, "order": 1.0}
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-        serialize_by_alias=True,
-        use_attribute_docstrings=True,
-    )
+MAX_COPIES = 16
 
 
 class Columns(Section):
@@ -65,6 +31,12 @@ class Columns(Section):
     """The column of event times."""
     action: str | None = None
     """The column of actions. In a log with none, every event is a click."""
+    category: str | None = None
+    """The column of categories, in the log or in the `--items` file."""
+    brand: str | None = None
+    """The column of brands."""
+    price: str | None = None
+    """The column of prices."""
 
 
 class ActionWords(Section):
@@ -161,10 +133,28 @@ class Votes(Section):
     """The weight of the session's own items in the first stage."""
     covisit: Vote = 1
     """The weight of their neighbours."""
-    second_hop: Vote = 1
+    second_hop: Vote = 1.5
     """The weight of the neighbours' neighbours."""
     popular: Vote = 0.02
     """The weight of what is popular lately."""
+    catalogue: Vote = 0.1
+    """The weight of popular items of the session's categories."""
+    new_items: Vote = 0.1
+    """The weight of their items that are too new to have neighbours."""
+    word2vec: Vote = 0.3
+    """The weight of Word2Vec's nearest items."""
+    factorisation: Vote = 0.3
+    """The weight of matrix factorisation's nearest items."""
+    prone: Vote = 0.3
+    """The weight of ProNE's nearest items."""
+    similar_sessions: Vote = 1
+    """The weight of the votes of similar sessions."""
+    clusters: Vote = 0.3
+    """The weight of the nearest clusters' popular items."""
+    graphsage: Vote = 0.3
+    """The weight of GraphSAGE's nearest items."""
+    gru4rec: Vote = 1
+    """The weight of GRU4Rec's predictions."""
 
 
 class Candidates(Section):
@@ -186,12 +176,19 @@ class KeptNegatives(Section):
     """The same for orders."""
 
 
+class Oversampling(Section):
+    cart: int = Field(1, ge=1, le=MAX_COPIES)
+    """How many times a cut with a cart is used, each time with other negatives."""
+    order: int = Field(1, ge=1, le=MAX_COPIES)
+    """The same for orders."""
+
+
 class Booster(Section):
-    enabled: bool = True
+    enabled: bool = False
     """Whether this ranker is trained."""
     trees: int = Field(400, ge=1, le=10_000)
     """The most trees. Early stopping may keep fewer."""
-    learning_rate: Share = 0.07
+    learning_rate: Share = 0.08
     """Each tree's shrinkage."""
     leaves: int = Field(32, ge=2, le=MAX_LEAVES)
     """The most leaves in a tree."""
@@ -202,13 +199,22 @@ class Booster(Section):
     patience: int = Field(30, ge=1)
     """Rounds without a better validation score before training stops."""
 
+    @property
+    def depth(self) -> int:
+        """Of the deepest full tree that has no more leaves than allowed."""
+        return self.leaves.bit_length() - 1
+
 
 class Rankers(Section):
     max_rows: int = Field(1_500_000, ge=1000)
     """About how many rows the feature table holds, at most."""
     negatives: KeptNegatives = KeptNegatives()
+    oversampling: Oversampling = Oversampling()
+    features_per_action: int | None = Field(None, ge=1)
+    """Keep only this many of each action's most important features."""
     lightgbm: Booster = Booster()
     xgboost: Booster = Booster()
+    catboost: Booster = Booster()
 
     def boosters(self) -> dict[str, Booster]:
         """The rankers to train."""
@@ -216,8 +222,10 @@ class Rankers(Section):
 
 
 class Blend(Section):
-    trials: int = Field(40, ge=1, le=10_000)
-    """How many sets of weights Optuna tries for each action."""
+    trials: int = Field(30, ge=1, le=10_000)
+    """How many sets of weights Optuna tries for each action and fold."""
+    folds: int = Field(3, ge=2, le=20)
+    """Folds of the cross-validation, by session."""
     min_sessions: int = Field(200, ge=1)
     """With fewer labelled sessions than this, an action's rankers weigh the same."""
 
@@ -238,6 +246,9 @@ class Settings(Section):
     split: Split = Split()
     covisit: Covisit
     graph: Graph = Graph()
+    catalogue: Catalogue = Catalogue()
+    sources: Sources = Sources()
+    networks: Networks = Networks()
     candidates: Candidates = Candidates()
     rankers: Rankers = Rankers()
     blend: Blend = Blend()

@@ -64,8 +64,8 @@ def refuse_unshared(spark: SparkSession, file: Location) -> None:
 
 def on_executors(spark: SparkSession, work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
     """Run a function on each of a few things, and bring back its small results."""
-    partitions = max(1, min(len(tasks), spark.sparkContext.defaultParallelism))
-    return spark.sparkContext.parallelize(tasks, partitions).map(work).collect()
+    partitions = min(len(tasks), 4 * spark.sparkContext.defaultParallelism)
+    return spark.sparkContext.parallelize(tasks, partitions).map(work).collect() if tasks else []
 
 
 def on_executor(spark: SparkSession, work: Callable[..., Result], *arguments: object) -> Result:

@@ -20,6 +20,7 @@ from nextcart.spark.shipping import ship_package
 from nextcart.storage import S3_SETTINGS, Location
 
 LOGS_KEPT = 50
+SHUFFLE_PARTITIONS = "spark.sql.shuffle.partitions"
 HADOOP_S3_ENDPOINT = "s3.amazonaws.com"  # Its default, which would pin Arrow to one region.
 
 
@@ -56,18 +57,22 @@ def job_settings(spark: SparkSession) -> Iterator[None]:
     """Make a session ready for nextcart's jobs, and leave its settings as they were."""
     ship_package(spark)
     settings = packaged_toml("spark")["job"]
-    # The shuffles that grow with the events choose their own counts. These hold a row for each item, or fewer.
-    settings["spark.sql.shuffle.partitions"] = str(2 * Cluster.of(spark).slots)
-    before = {key: spark.conf.get(key, None) for key in settings}
+    before = {key: spark.conf.get(key, None) for key in [*settings, SHUFFLE_PARTITIONS]}
     description = spark.sparkContext.getLocalProperty("spark.job.description")
     for key, value in settings.items():
         spark.conf.set(key, value)
+    size_shuffles(spark)
     try:
         yield
     finally:
         spark.sparkContext.setJobDescription(description or "")
         for key, old in before.items():
             spark.conf.unset(key) if old is None else spark.conf.set(key, old)
+
+
+def size_shuffles(spark: SparkSession) -> None:
+    """Fit shuffles of items to the executors alive now. Those of events choose their own counts."""
+    spark.conf.set(SHUFFLE_PARTITIONS, str(Cluster.of(spark).slots))
 
 
 def locate(spark: SparkSession, url: str | os.PathLike[str]) -> Location:

@@ -13,7 +13,8 @@ from pyspark.sql import functions as F
 from nextcart.index.covisit.neighbours import MAX_LENGTH, PRIOR, SCHEMA, UNIT, Counting, neighbour_rows
 from nextcart.logs.sessions import events_of
 from nextcart.names import ACTION, ITEM, SESSION, TIME, Action
-from nextcart.settings.schema import ActionWeights, View
+from nextcart.settings.schema import View
+from nextcart.settings.values import ActionWeights
 from nextcart.sparse import Rows, offsets_of
 
 NEIGHBOUR = "neighbour"

@@ -9,7 +9,8 @@ import pyarrow as pa
 from nextcart.index.covisit.neighbours import PRIOR, UNIT, Counting, neighbour_rows
 from nextcart.kernels import kernel
 from nextcart.names import Action
-from nextcart.settings.schema import ActionWeights, View
+from nextcart.settings.schema import View
+from nextcart.settings.values import ActionWeights
 from nextcart.sparse import Rows, locate, slots, top
 
 # `length` is that of the whole session, and `opens` marks the first of its events that the bucket got.

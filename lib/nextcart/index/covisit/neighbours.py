@@ -44,13 +44,6 @@ def neighbour_rows(items: np.ndarray, links: Rows, weights: np.ndarray) -> pa.Re
     )
 
 
-def links_of(table: Table) -> Rows:
-    """Each item's neighbours and their strengths, from this table or any that packs the same two columns."""
-    return Rows(
-        table.offsets("neighbours", 4), table.packed("neighbours", np.int32), table.packed("strengths", np.float32)
-    )
-
-
 def weights_of(table: Table) -> np.ndarray:
     """The narrowed weights: a row for each link, a column for each view."""
-    return table.packed("weights", np.uint16).reshape(-1, len(table.facts["views"]))
+    return table.matrix("weights", len(table.facts["views"]), np.uint16)

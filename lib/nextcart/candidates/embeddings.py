@@ -1,0 +1,60 @@
+"""Item vectors: they propose each item's nearest, and describe a candidate by its cosines to the session."""
+
+import numpy as np
+
+from nextcart.candidates.source import Advice, Chosen, Features, Index, Query
+from nextcart.kernels import summing_kernel
+from nextcart.settings.schema import Candidates
+from nextcart.sparse import Rows, spread
+
+
+class Embedding:
+    def __init__(self, name: str, index: Index, settings: Candidates) -> None:
+        self._name, table = name, index[name]
+        self._links, self._vectors = table.links(), table.matrix("vectors", table.facts["dimensions"])
+
+    def advise(self, query: Query) -> Advice:
+        proposals = spread(query.seeds, self._links, query.width)
+        return Advice({self._name: proposals}, lambda chosen: self._describe(query, chosen))
+
+    def _describe(self, query: Query, chosen: Chosen) -> Features:
+        directions = {"session": query.seeds, "last": query.seeds.firsts()}
+        features = {}
+        for name, seeds in directions.items():
+            features[f"{self._name}_{name}"] = cosines(
+                centres(seeds, self._vectors), chosen.rows, self._vectors
+            ).reshape(chosen.items.shape)
+        whole = features[f"{self._name}_session"]
+        return features | {f"{self._name}_session_lead": whole - whole.mean(axis=1, keepdims=True)}
+
+
+@summing_kernel
+def centres(rows: Rows, vectors: np.ndarray) -> np.ndarray:
+    """The direction of each row's weighted sum of vectors, or zeros."""
+    sums = np.zeros((len(rows.offsets) - 1, vectors.shape[1]), np.float32)
+    for row in range(len(sums)):
+        centre = sums[row]
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            vector, weight = vectors[rows.columns[at]], rows.values[at]
+            for axis in range(len(centre)):
+                centre[axis] += weight * vector[axis]
+        centre /= np.sqrt(_dot(centre, centre)) + np.float32(1e-12)
+    return sums
+
+
+@summing_kernel
+def cosines(directions: np.ndarray, rows: Rows, vectors: np.ndarray) -> np.ndarray:
+    """Between each row's direction and its items. Unlike a BLAS product, it is the same in a batch of any size."""
+    found = np.empty(len(rows.columns), np.float32)
+    for row in range(len(directions)):
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            found[at] = _dot(directions[row], vectors[rows.columns[at]])
+    return found
+
+
+@summing_kernel
+def _dot(left: np.ndarray, right: np.ndarray) -> np.float32:
+    total = np.float32(0)
+    for axis in range(len(left)):
+        total += left[axis] * right[axis]
+    return total

@@ -1,0 +1,1 @@
+"""Tables that are learnt from the newest sessions, each by one task: vectors, clusters, similar sessions, networks."""

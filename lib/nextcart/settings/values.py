@@ -1,0 +1,55 @@
+"""The kinds of value that settings take."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+
+from nextcart.names import DAY, HOUR, MINUTE, SECOND
+
+UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
+
+
+def _milliseconds(duration: Any) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([dhms])", str(duration).strip().lower())
+    if not match or not float(match[1]):
+        raise ValueError("write a duration such as 30s, 10m, 12h or 7d")
+    return round(float(match[1]) * UNITS[match[2]])
+
+
+def _spelled(milliseconds: int) -> str:
+    whole = (f"{milliseconds // size}{unit}" for unit, size in UNITS.items() if milliseconds % size == 0)
+    return next(whole, f"{milliseconds / SECOND}s")
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _weighted(actions: Any) -> Any:
+    return actions if isinstance(actions, dict) else dict.fromkeys(map(str, _listed(actions)), 1.0)
+
+
+Duration = Annotated[int, BeforeValidator(_milliseconds), PlainSerializer(_spelled)]
+Moment = Annotated[datetime, AfterValidator(lambda moment: moment if moment.tzinfo else moment.replace(tzinfo=UTC))]
+Words = Annotated[list[str], BeforeValidator(_listed)]
+Share = Annotated[float, Field(gt=0, le=1)]
+Vote = Annotated[float, Field(ge=0, le=1000)]
+ActionWord = Literal["click", "cart", "order"]
+ActionWeights = Annotated[
+    dict[ActionWord, Annotated[float, Field(gt=0, le=100)]], BeforeValidator(_weighted), Field(min_length=1)
+]
+ViewName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
+EVERY_ACTION: ActionWeights = {"click": 1.0, "cart": 1.0, "order": 1.0}
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+    )
