@@ -3,7 +3,7 @@ EXTRAS ?= dev
 BIN := .venv/bin
 INSTALLED := .venv/.installed-$(EXTRAS)
 
-.PHONY: install demo test test-cluster test-neural test-all lint pins java
+.PHONY: install demo test test-cluster test-neural test-all lint pins docs java
 
 install: java $(INSTALLED)
 
@@ -46,3 +46,6 @@ lint: install
 pins:
 	$(BIN)/uv pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \
 		--output-file constraints.txt pyproject.toml
+
+docs: install
+	$(BIN)/python docs/configuration.py > docs/configuration.md

@@ -49,9 +49,10 @@ class CacheBySource:
 
 
 def _compiled(function: Function, **options: Any) -> Function:
-    theirs = numba.config.CACHE_LOCATOR_CLASSES
-    numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{CacheBySource.__name__}"
+    config: Any = numba.config
+    theirs = config.CACHE_LOCATOR_CLASSES
+    config.CACHE_LOCATOR_CLASSES = f"{__name__}.{CacheBySource.__name__}"
     try:
         return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
     finally:
-        numba.config.CACHE_LOCATOR_CLASSES = theirs
+        config.CACHE_LOCATOR_CLASSES = theirs

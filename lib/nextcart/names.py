@@ -1,6 +1,9 @@
 """The words that every part shares: actions, columns and units."""
 
 from enum import IntEnum
+from typing import Literal, cast
+
+ActionWord = Literal["click", "cart", "order"]
 
 
 class Action(IntEnum):
@@ -15,9 +18,9 @@ class Action(IntEnum):
         return cls[plural.removesuffix("s").upper()]
 
     @property
-    def word(self) -> str:
+    def word(self) -> ActionWord:
         """The action's name in settings."""
-        return self.name.lower()
+        return cast(ActionWord, self.name.lower())
 
     @property
     def plural(self) -> str:

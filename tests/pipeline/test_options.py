@@ -54,7 +54,7 @@ def test_catboost_learns_from_each_actions_best_features(run):
     assert metrics["recall"]["catboost"]["clicks_mrr"] > metrics["recall"]["first_stage"]["clicks_mrr"]
     selection = metrics["stages"]["features"]["selection"]
     assert [len(kept) for kept in selection.values()] == [12] * 3
-    assert "revisit_carts" in selection["orders"] or "revisit_last_action" in selection["orders"]
+    assert "revisit" in selection["orders"]  # Simulated shoppers order what they carted.
     assert selection["clicks"] != selection["orders"]
 
 

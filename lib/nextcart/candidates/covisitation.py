@@ -23,7 +23,7 @@ class Pairs(NamedTuple):
     """By view: the weighted mean of the pair's weight over the item's events."""
     last_rate: np.ndarray
     """By view: that of the newest item alone."""
-    count: np.ndarray
+    weight: np.ndarray
     """By view: the sum of the pair's weights."""
     linked_items: np.ndarray
     linked_share: np.ndarray
@@ -57,7 +57,7 @@ class Covisitation:
 
     def _describe(self, query: Query, chosen: Chosen) -> Features:
         events = sum(self._items[action.plural][query.seeds.columns, None] * self._counted[action] for action in Action)
-        per_event = (1 / (events + PRIOR)).astype(np.float32)
+        per_event = np.asarray(1 / (events + PRIOR), np.float32)
         pairs = _pairs(query.seeds, per_event, self._links, self._weights, chosen.rows, slots(query.width))
         own_events, days = self._items["events"][chosen.rows.columns] + PRIOR, self._items.facts["days"]
         features = {f"covisit_{name}": getattr(pairs, name) for name in Pairs._fields[3:]}
@@ -65,9 +65,9 @@ class Covisitation:
             features[f"{name}_rate"] = pairs.rate[:, number]
             features[f"{name}_last_rate"] = pairs.last_rate[:, number]
             if view["once"] or view["gap_scale"]:
-                features[f"{name}_per_day"] = pairs.count[:, number] / days
+                features[f"{name}_per_day"] = pairs.weight[:, number] / days
             if view["length_decay"] or view["distance_decay"]:
-                features[f"{name}_reverse_rate"] = pairs.count[:, number] / own_events
+                features[f"{name}_reverse_rate"] = pairs.weight[:, number] / own_events
         return {name: values.reshape(chosen.items.shape) for name, values in features.items()}
 
 

@@ -1,6 +1,6 @@
 """Held-out cuts with every member's scores: what the blend is tuned on, and the run is judged by."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ class Scored(NamedTuple):
         rows = rows.sort_by([(OWNER, "ascending"), (CUT, "ascending")])
 
         def matrix(column: str, dtype: type) -> np.ndarray:
-            content = unpacked_column(rows[column].combine_chunks())[1].view(dtype)
+            content: np.ndarray = unpacked_column(rows[column].combine_chunks())[1].view(dtype)
             return content.reshape(len(rows), -1 if len(rows) else 1)
 
         labels = item_rows(rows["labels"].combine_chunks())
@@ -79,10 +79,10 @@ def members_of(model: StoredModel) -> list[str]:
 def score_cuts(cuts: DataFrame, model: StoredModel) -> DataFrame:
     """A row for each cut and labelled action."""
     columns = COLUMNS | dict.fromkeys(members_of(model), "binary")
-    return cuts.mapInArrow(partial(_scored, model), ", ".join(f"{name} {kind}" for name, kind in columns.items()))
+    return cuts.mapInArrow(partial(scored_rows, model), ", ".join(f"{name} {kind}" for name, kind in columns.items()))
 
 
-def _scored(model: StoredModel, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def scored_rows(model: StoredModel, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     shortlister = Shortlister(open_index(model.index), model.recipe.candidates)
     ensemble = Ensemble(model.recipe.features, model.recipe.selection, model.boosters)
     wanted = dict.fromkeys(members_of(model), sorted(set(model.recipe.ranked_as().values())))

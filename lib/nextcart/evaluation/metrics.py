@@ -78,7 +78,7 @@ def intervals(outcomes: Mapping[Action, Outcome], owners: Mapping[Action, np.nda
         samples.append(
             _with_total({action: found / possible for action, (found, possible) in counts.items() if possible})
         )
-    bounds = {}
+    bounds: dict[str, float] = {}
     for key in recalls(outcomes):
         low, high = np.quantile([sample[key] for sample in samples if key in sample], INTERVAL)
         bounds |= {f"{key}_low": float(low), f"{key}_high": float(high)}

@@ -95,7 +95,8 @@ def _catalogue(site: Site) -> Facts:
 
 
 def _sources(site: Site) -> Facts:
-    wanted, seconds = site.settings.sources.enabled_ones(), {}
+    wanted = site.settings.sources.enabled_ones()
+    seconds: dict[str, float] = {}
     sessions = _newest_sessions(site, site.settings.sources)
     # Learners run side by side, except that clusters wait for their vectors.
     for names in ([name for name in wanted if name != "clusters"], [name for name in wanted if name == "clusters"]):

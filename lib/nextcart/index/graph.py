@@ -1,6 +1,6 @@
 """Degrees, PageRank and communities of the item graph, by GraphFrames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
@@ -47,7 +47,7 @@ def graph_features(edges: DataFrame, settings: Graph) -> Iterator[DataFrame]:
         )
 
 
-def _edges(count: int, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _edges(count: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         offsets, content = unpacked_column(batch["neighbours"])
         places = offsets[:-1, None] // 4 + np.arange(count)

@@ -41,7 +41,7 @@ class Outline(NamedTuple):
     def start_of_newest(self, amounts: np.ndarray, wanted: float) -> int:
         """The time from which the sessions hold as much as is wanted of something that each has."""
         after = np.cumsum(amounts[::-1])[::-1] * self.scale
-        return int(self.starts[max(0, np.count_nonzero(after >= wanted) - 1)])
+        return int(self.starts[max(0, int(np.count_nonzero(after >= wanted)) - 1)])
 
 
 class Plan(NamedTuple):

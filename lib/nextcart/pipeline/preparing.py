@@ -57,7 +57,7 @@ def split(run: Run) -> Facts:
         raise InputError(f"No event is before the cut-off, {cutoff}, so there is no history to learn from.\n{cure}")
     tasks = Cluster.of(run.spark).partitions(min(settings.cuts, run.facts("ingest")["events"]), *CUTS_PER_TASK)
     run.write(holdout(sessions, plan, run.settings.seed).repartition(tasks, OWNER), "cuts")
-    parts = dict(run.read("cuts").groupBy(PART).count().collect())
+    parts = {row[PART]: row["count"] for row in run.read("cuts").groupBy(PART).count().collect()}
     return {"cutoff": cutoff, "cuts": sum(parts.values()), "parts": parts, "plan": plan._asdict()}
 
 

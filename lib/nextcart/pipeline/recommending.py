@@ -1,7 +1,7 @@
 """The batch job: a log of sessions in, a file of lists out."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -69,14 +69,14 @@ def _read(spark: SparkSession, log: str, given: Input, trained: Input) -> Log:
     return clean_events(read_files(spark, log, files, given), given)
 
 
-def _lines(model: StoredModel, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _lines(model: StoredModel, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     scorer = Scorer(model)
     as_json = not scorer.ids.are_words
     for lists in _lists(scorer, model.version, batches):
         yield pa.record_batch({"line": csv_lines(lists, as_json)})
 
 
-def _lists(scorer: Scorer, version: str, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _lists(scorer: Scorer, version: str, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in in_batches(batches):
         lists = scorer.lists(Sessions.from_arrow(batch, scorer.ids.numbers))
         items, scores = (np.stack(field, axis=1) for field in zip(*lists.values(), strict=True))

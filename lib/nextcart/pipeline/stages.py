@@ -83,14 +83,15 @@ class Progress:
 
     def metrics(self) -> dict[str, Any]:
         """What `metrics.json` holds."""
-        metrics, stages = {}, {}
+        metrics: dict[str, Any] = {}
+        stages = {}
         for name, record in self.records.items():
             stages[name] = {"seconds": record["seconds"], **record["facts"]}
             metrics |= stages[name].pop("metrics", {})
         return metrics | {"stages": stages}
 
     def _fingerprint(self, stage: Stage) -> str:
-        settings = self._run.settings.model_dump(mode="json")
+        settings: Any = self._run.settings.model_dump(mode="json")
         own = [reduce(lambda section, name: section.get(name), key.split("."), settings) for key in stage.settings]
         inputs = [self.records[need]["id"] for need in stage.needs] or self._run.log_identity
         return hashlib.sha256(json.dumps([code_version(), own, inputs]).encode()).hexdigest()

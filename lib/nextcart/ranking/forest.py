@@ -6,7 +6,7 @@ split is tested on many rows at once. Splits on the target are applied last, so 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -47,7 +47,7 @@ class Forest(NamedTuple):
     def of(cls, trees: list[Tree], target: int) -> "Forest":
         """`target` is the position of TARGET among the features."""
         width = max([32, *(len(tree.leaves) for tree in trees)])
-        word = np.uint32 if width == 32 else np.uint64
+        word: Any = np.uint32 if width == 32 else np.uint64
         target_leaves = np.full((len(Action), len(trees)), ~word(0))
         leaf_values = np.zeros((len(trees), width), np.float32)
         splits, offsets = [], [0]
@@ -91,5 +91,5 @@ def _scores(forest: Forest, matrix: np.ndarray, targets: np.ndarray) -> np.ndarr
             for at in range(len(targets)):
                 allowed, sums = forest.target_leaves[targets[at], tree], scores[at, first : first + size]
                 for row in range(size):
-                    sums[row] += leaf_values[np.uint64(trailing_zeros(reachable[row] & allowed))]
+                    sums[row] += leaf_values[np.uint64(trailing_zeros(reachable[row] & allowed))]  # type: ignore[call-arg]
     return scores

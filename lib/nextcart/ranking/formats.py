@@ -10,6 +10,7 @@ from nextcart.ranking.forest import Split, Tree
 
 LIGHTGBM_DEFAULT_LEFT = 2  # Bits of a split's `decision_type`.
 LIGHTGBM_KNOWS_MISSING = 8
+LIGHTGBM_ZERO = float(np.float32(1e-35))
 
 
 class Node(NamedTuple):
@@ -65,6 +66,8 @@ def _lightgbm_tree(text: str) -> Tree:
         if at < 0:
             return float(fields["leaf_value"][~at])
         threshold, kind = float(fields["threshold"][at]), int(fields["decision_type"][at])
+        if threshold == -LIGHTGBM_ZERO:  # A value this small is taken for zero, and goes right.
+            threshold = float(_below(np.float32(threshold)))
         # A split that never saw a missing value takes one for zero.
         missing_left = kind & LIGHTGBM_DEFAULT_LEFT if kind & LIGHTGBM_KNOWS_MISSING else threshold >= 0
         children = (int(fields[side][at]) for side in ("left_child", "right_child"))

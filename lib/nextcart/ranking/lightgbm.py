@@ -6,6 +6,7 @@ from typing import Any
 
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
 
 from nextcart.names import LIST_LENGTH
 from nextcart.ranking.boosters import Lesson, Trained, fit_in_one_task
@@ -75,7 +76,9 @@ def _train_by_synapseml(lesson: Lesson, settings: Booster, workers: int) -> str:
         useBarrierExecutionMode=True,
         timeout=CONNECT_SECONDS,
     )
-    rows = by_session(lesson.table, workers).select(GROUP, LABEL, VALIDATION, array_to_vector(FEATURES).alias(FEATURES))
+    rows = by_session(lesson.table, workers).select(
+        GROUP, LABEL, VALIDATION, array_to_vector(F.col(FEATURES)).alias(FEATURES)
+    )
     return str(ranker.fit(rows).getNativeModel())
 
 

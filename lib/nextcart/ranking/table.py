@@ -1,6 +1,6 @@
 """The feature table that the rankers learn from: a row for each sampled candidate of each cut and target."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -60,7 +60,7 @@ def feature_table(cuts: DataFrame, index: Mapping[str, StoredTable], names: list
     """FEATURES holds the named features and then the target. A cut with no right candidate is left out."""
     keyed = cuts.withColumn(GROUP, F.shiftrightunsigned(F.xxhash64(OWNER, CUT, F.lit(settings.seed)), 11))
     keyed = keyed.withColumn(VALIDATION, chance(OWNER, settings.seed) < VALIDATION_SHARE)
-    return keyed.mapInArrow(partial(_rows, index, names, _group_shares(cuts, settings), settings), SCHEMA)
+    return keyed.mapInArrow(partial(sampled_rows, index, names, _group_shares(cuts, settings), settings), SCHEMA)
 
 
 def by_session(table: DataFrame, workers: int) -> DataFrame:
@@ -88,12 +88,12 @@ def _copies(settings: Settings) -> dict[Action, int]:
     return {action: getattr(settings.rankers.oversampling, action.word, 1) for action in Action}
 
 
-def _rows(
+def sampled_rows(
     index: Mapping[str, StoredTable],
     names: list[str],
     shares: dict[Action, float],
     settings: Settings,
-    batches: Iterator[pa.RecordBatch],
+    batches: Iterable[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
     shortlister = Shortlister(open_index(index), settings.candidates)
     lists = [action for action, copies in _copies(settings).items() for _ in range(copies)]

@@ -55,18 +55,18 @@ class Input(Section):
     """The column names, for a CSV file with no header."""
     time_format: str | None = None
     """`s`, `ms`, `us`, `ns`, `spreadsheet` (days since 1899), or a Spark pattern such as `dd/MM/yyyy HH:mm`."""
-    max_unreadable: float = Field(0.01, ge=0, le=1)
+    max_unreadable: float = Field(default=0.01, ge=0, le=1)
     """The share of unreadable rows above which the run stops."""
 
 
 class Split(Section):
     cutoff: Moment | None = None
     """Where history ends and the hold-out starts. By default it follows from the log."""
-    share: float = Field(0.15, gt=0, le=0.4)
+    share: float = Field(default=0.15, gt=0, le=0.4)
     """The newest share of sessions that is held out. A log with few orders gives up to twice that."""
-    cuts: int = Field(100_000, ge=100)
+    cuts: int = Field(default=100_000, ge=100)
     """About how many prefixes are cut from the hold-out, at most."""
-    cuts_per_session: int = Field(16, ge=1)
+    cuts_per_session: int = Field(default=16, ge=1)
     """The most prefixes that one session gives."""
 
 
@@ -75,27 +75,27 @@ class View(Section):
 
     enabled: bool = True
     """False removes a view that the preset has."""
-    from_: ActionWeights = Field(EVERY_ACTION, alias="from")
+    from_: ActionWeights = Field(default=EVERY_ACTION, alias="from")
     """The actions on the first item: a list, or a table of weights."""
     to: ActionWeights = EVERY_ACTION
     """The actions on its neighbour, likewise."""
     within: Duration = DAY
     """The longest time between the two events."""
-    span: int = Field(20, ge=1, le=500)
+    span: int = Field(default=20, ge=1, le=500)
     """How many events apart they may be."""
     direction: Literal["both", "forward", "backward"] = "both"
     """Whether the neighbour comes after the item, before it, or either."""
     once: bool = False
     """Count only a session's heaviest pair of the same two items."""
-    distance_decay: float = Field(0, ge=0, le=4)
+    distance_decay: float = Field(default=0, ge=0, le=4)
     """Divide a pair by its distance in events, to this power."""
-    length_decay: float = Field(0, ge=0, le=2)
+    length_decay: float = Field(default=0, ge=0, le=2)
     """Divide a pair by its session's length, to this power."""
     gap_scale: Duration | None = None
     """The time between the two events at which a pair counts half."""
     half_life: Duration | None = None
     """The age at which a pair counts half."""
-    top: int = Field(20, ge=1, le=1000)
+    top: int = Field(default=20, ge=1, le=1000)
     """How many neighbours each item keeps for this view."""
     vote: Vote = 1
     """The view's weight in choosing candidates."""
@@ -104,7 +104,7 @@ class View(Section):
 class Covisit(Section):
     engine: Literal["kernel", "sql"] = "kernel"
     """`sql` runs Spark SQL's windowed self-join, which gives the same table more slowly."""
-    max_megabytes: float = Field(2048, gt=0)
+    max_megabytes: float = Field(default=2048, gt=0)
     """The neighbour table's size limit. Rare items give up neighbours first."""
     views: dict[ViewName, View] = Field(max_length=64)
 
@@ -120,11 +120,11 @@ class Covisit(Section):
 class Graph(Section):
     enabled: bool = True
     """Whether GraphFrames adds degrees, PageRank and communities."""
-    edges: int = Field(8, ge=1, le=100)
+    edges: int = Field(default=8, ge=1, le=100)
     """How many of its strongest neighbours each item links to."""
-    pagerank_rounds: int = Field(5, ge=1, le=50)
+    pagerank_rounds: int = Field(default=5, ge=1, le=50)
     """Rounds of PageRank."""
-    community_rounds: int = Field(4, ge=1, le=50)
+    community_rounds: int = Field(default=4, ge=1, le=50)
     """Rounds of label propagation."""
 
 
@@ -135,7 +135,7 @@ class Votes(Section):
     """The weight of their neighbours."""
     second_hop: Vote = 1.5
     """The weight of the neighbours' neighbours."""
-    popular: Vote = 0.02
+    popular: Vote = 0.01
     """The weight of what is popular lately."""
     catalogue: Vote = 0.1
     """The weight of popular items of the session's categories."""
@@ -158,11 +158,11 @@ class Votes(Section):
 
 
 class Candidates(Section):
-    count: int = Field(100, ge=LIST_LENGTH, le=1000)
+    count: int = Field(default=100, ge=LIST_LENGTH, le=1000)
     """How many candidates the rankers see for each session."""
-    last_events: int = Field(200, ge=1, le=10_000)
+    last_events: int = Field(default=200, ge=1, le=10_000)
     """How many of a session's newest events are read."""
-    seeds: int = Field(30, ge=1, le=1000)
+    seeds: int = Field(default=30, ge=1, le=1000)
     """How many of its items are asked for their neighbours."""
     votes: Votes = Votes()
 
@@ -177,26 +177,26 @@ class KeptNegatives(Section):
 
 
 class Oversampling(Section):
-    cart: int = Field(1, ge=1, le=MAX_COPIES)
+    cart: int = Field(default=1, ge=1, le=MAX_COPIES)
     """How many times a cut with a cart is used, each time with other negatives."""
-    order: int = Field(1, ge=1, le=MAX_COPIES)
+    order: int = Field(default=1, ge=1, le=MAX_COPIES)
     """The same for orders."""
 
 
 class Booster(Section):
     enabled: bool = False
     """Whether this ranker is trained."""
-    trees: int = Field(400, ge=1, le=10_000)
+    trees: int = Field(default=400, ge=1, le=10_000)
     """The most trees. Early stopping may keep fewer."""
     learning_rate: Share = 0.08
     """Each tree's shrinkage."""
-    leaves: int = Field(32, ge=2, le=MAX_LEAVES)
+    leaves: int = Field(default=32, ge=2, le=MAX_LEAVES)
     """The most leaves in a tree."""
     feature_share: Share = 0.4
     """The share of features that each tree may use."""
-    l2: float = Field(20, ge=0)
+    l2: float = Field(default=20, ge=0)
     """The penalty on leaf values."""
-    patience: int = Field(30, ge=1)
+    patience: int = Field(default=60, ge=1)
     """Rounds without a better validation score before training stops."""
 
     @property
@@ -206,11 +206,11 @@ class Booster(Section):
 
 
 class Rankers(Section):
-    max_rows: int = Field(1_500_000, ge=1000)
+    max_rows: int = Field(default=1_500_000, ge=1000)
     """About how many rows the feature table holds, at most."""
     negatives: KeptNegatives = KeptNegatives()
     oversampling: Oversampling = Oversampling()
-    features_per_action: int | None = Field(None, ge=1)
+    features_per_action: int | None = Field(default=None, ge=1)
     """Keep only this many of each action's most important features."""
     lightgbm: Booster = Booster()
     xgboost: Booster = Booster()
@@ -222,11 +222,11 @@ class Rankers(Section):
 
 
 class Blend(Section):
-    trials: int = Field(30, ge=1, le=10_000)
+    trials: int = Field(default=30, ge=1, le=10_000)
     """How many sets of weights Optuna tries for each action and fold."""
-    folds: int = Field(3, ge=2, le=20)
+    folds: int = Field(default=3, ge=2, le=20)
     """Folds of the cross-validation, by session."""
-    min_sessions: int = Field(200, ge=1)
+    min_sessions: int = Field(default=200, ge=1)
     """With fewer labelled sessions than this, an action's rankers weigh the same."""
 
 
@@ -238,9 +238,9 @@ class Tracking(Section):
 
 
 class Settings(Section):
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     """Seeds the cuts, the sampling, the rankers and the blend."""
-    keep_models: int = Field(5, ge=2)
+    keep_models: int = Field(default=5, ge=2)
     """How many published models the run folder keeps."""
     input: Input = Input()
     split: Split = Split()

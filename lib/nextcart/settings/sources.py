@@ -19,7 +19,7 @@ class Learner(Section):
 class Word2Vec(Learner):
     dimensions: Dimensions = 64
     """The length of an item's vector."""
-    window: int = Field(5, ge=1, le=100)
+    window: int = Field(default=5, ge=1, le=100)
     """How many events apart an item's context may be."""
     epochs: Epochs = 6
     """Passes over the sessions."""
@@ -35,14 +35,14 @@ class Factorisation(Learner):
 class ProNE(Learner):
     dimensions: Dimensions = 128
     """The length of an item's vector."""
-    order: int = Field(5, ge=2, le=20)
+    order: int = Field(default=5, ge=2, le=20)
     """Terms of the spectral filter."""
     backward: Share = 0.5
     """The weight of an edge against its direction."""
 
 
 class Clusters(Learner):
-    count: int = Field(1000, ge=1, le=100_000)
+    count: int = Field(default=1000, ge=1, le=100_000)
     """The most clusters."""
     vectors: Literal["prone", "word2vec", "factorisation"] = "prone"
     """The source whose item vectors make a session's."""
@@ -51,11 +51,11 @@ class Clusters(Learner):
 
 
 class SimilarSessions(Learner):
-    sessions: int = Field(1_000_000, ge=1)
+    sessions: int = Field(default=1_000_000, ge=1)
     """The most sessions in the index."""
-    sessions_per_item: int = Field(200, ge=1, le=10_000)
+    sessions_per_item: int = Field(default=200, ge=1, le=10_000)
     """How many of an item's newest sessions can be found through it."""
-    neighbours: int = Field(100, ge=1, le=10_000)
+    neighbours: int = Field(default=100, ge=1, le=10_000)
     """How many similar sessions vote."""
     half_life: Duration = 60 * DAY
     """The age at which a session's vote counts half."""
@@ -80,12 +80,12 @@ class GRU4Rec(Network):
     """The length of an item's vector, and of the GRU's state."""
     epochs: Epochs = 6
     """Passes over the sessions."""
-    last_events: int = Field(20, ge=1, le=500)
+    last_events: int = Field(default=20, ge=1, le=500)
     """How many of a session's newest events the GRU reads."""
 
 
 class Learners(Section):
-    max_events: int = Field(10_000_000, ge=1000)
+    max_events: int = Field(default=10_000_000, ge=1000)
     """About how many of the newest events they learn from, at most."""
 
     def enabled_ones(self) -> dict[str, Learner]:

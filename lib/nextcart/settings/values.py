@@ -2,11 +2,11 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
-from nextcart.names import DAY, HOUR, MINUTE, SECOND
+from nextcart.names import DAY, HOUR, MINUTE, SECOND, ActionWord
 
 UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
 
@@ -36,7 +36,6 @@ Moment = Annotated[datetime, AfterValidator(lambda moment: moment if moment.tzin
 Words = Annotated[list[str], BeforeValidator(_listed)]
 Share = Annotated[float, Field(gt=0, le=1)]
 Vote = Annotated[float, Field(ge=0, le=1000)]
-ActionWord = Literal["click", "cart", "order"]
 ActionWeights = Annotated[
     dict[ActionWord, Annotated[float, Field(gt=0, le=100)]], BeforeValidator(_weighted), Field(min_length=1)
 ]

@@ -49,7 +49,7 @@ def start_local(paths: tuple[str, ...], log: Path) -> SparkSession:
         logger = logging.getLogger(library)
         logger.handlers, logger.propagate = [logging.FileHandler(log)], False
     with _output_to(log):  # The JVM and its Python workers inherit it.
-        return SparkSession.builder.master("local[*]").appName("nextcart").config(map=settings).getOrCreate()
+        return SparkSession.builder.master("local[*]").appName("nextcart").config(map={**settings}).getOrCreate()
 
 
 @contextmanager

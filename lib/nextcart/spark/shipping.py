@@ -25,5 +25,5 @@ def ship_package(spark: SparkSession) -> None:
     """Send the package to the executors, unless spark-submit has or they share this Python."""
     context = spark.sparkContext
     sent = "nextcart-" in (context.getConf().get("spark.submit.pyFiles") or "")
-    if not sent and context.master.partition("[")[0] != "local":
+    if not sent and not context._jsc.sc().isLocal():
         context.addPyFile(str(package_zip()))

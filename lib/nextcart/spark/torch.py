@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from pyspark.ml.torch.distributor import TorchDistributor
 from pyspark.sql import SparkSession
@@ -39,4 +39,4 @@ def distribute(spark: SparkSession, work: Callable[[], Result]) -> Result:
 
     use_gpu = bool(spark.sparkContext.getConf().get("spark.task.resource.gpu.amount"))
     distributor = TorchDistributor(num_processes=1, local_mode=False, use_gpu=use_gpu)
-    return distributor.run(start)
+    return cast(Result, distributor.run(start))

@@ -1,6 +1,6 @@
 """The neighbour table by kernel: each task owns a bucket of items, and is sent the windows around their events."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -27,7 +27,7 @@ def neighbours_by_kernel(sessions: DataFrame, counting: Counting, buckets: int) 
     return map_partitions(parcels.repartition(buckets, "key"), partial(_counted, keys, counting), SCHEMA)
 
 
-def _parcels(keys: list[int], span: int, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _parcels(keys: list[int], span: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         sessions = Sessions.from_arrow(batch)
         owners = sessions.items % len(keys)

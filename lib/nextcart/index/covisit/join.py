@@ -1,6 +1,6 @@
 """The neighbour table as a windowed self-join in Spark SQL: its plain definition."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from operator import add, or_
 
@@ -75,7 +75,7 @@ def _kept(pairs: DataFrame, counting: Counting) -> DataFrame:
     return marked.where("kept").withColumn("rank", F.row_number().over(item.orderBy(F.desc("strength"), NEIGHBOUR)))
 
 
-def _packed(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         _, neighbours, strengths, weights = batch["links"].flatten().flatten()
         links = Rows(

@@ -2,7 +2,9 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -98,8 +100,10 @@ def _batches(study: Study, longest: int, random: np.random.Generator) -> Iterato
 
 
 def _exported(encoder: Encoder) -> str:
-    model, example = io.BytesIO(), (torch.zeros(2, 1, encoder.gru.input_size), torch.zeros(2, 1, dtype=torch.long))
+    model: Any = io.BytesIO()
+    example = (torch.zeros(2, 1, encoder.gru.input_size), torch.zeros(2, 1, dtype=torch.long))
     names = ["vectors", "actions"]
+    warnings.filterwarnings("ignore", "Exporting a model to ONNX with a batch_size")  # It reads one session at a time.
     torch.onnx.export(
         encoder, example, model, input_names=names, dynamic_axes={name: {0: "time"} for name in names}, dynamo=False
     )

@@ -31,7 +31,9 @@ class Task:
     def run(self) -> float:
         """Returns the seconds that it took."""
         started, learner = time.perf_counter(), import_module(f"{__package__}.{self.name}")
-        study = Study.of(self._sessions(), open_index(self.index), self.earlier and self.earlier.open(), self.seed)
+        study = Study.of(
+            self._sessions(), open_index(self.index), self.earlier.open() if self.earlier else None, self.seed
+        )
         import_module("faiss")  # The limit reaches only libraries that are loaded.
         with threadpool_limits(self.threads):
             write_learnt(learner.learn(study, self.settings), self.target)

@@ -38,7 +38,7 @@ def nearest(vectors: np.ndarray, queries: np.ndarray, count: int, seed: int) -> 
 
     cells = int(2 * math.sqrt(len(vectors)))
     layout = "Flat" if len(vectors) <= EXACT_UP_TO else f"IVF{cells},Flat"
-    index = faiss.index_factory(vectors.shape[1], layout, faiss.METRIC_INNER_PRODUCT)
+    index: Any = faiss.index_factory(vectors.shape[1], layout, faiss.METRIC_INNER_PRODUCT)
     if not index.is_trained:
         index.nprobe, index.cp.seed, index.cp.min_points_per_centroid = PROBES, seed, 1
         index.train(vectors)
