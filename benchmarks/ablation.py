@@ -20,11 +20,11 @@ from nextcart.evaluation.holdout import Scored, scored_rows
 from nextcart.evaluation.scorecard import total_recall
 from nextcart.index.building import stored_index
 from nextcart.index.tables import StoredTable
-from nextcart.logs.split import CUT, OWNER, PART, RANKERS, REPORT
+from nextcart.logs.split import CUT, PART, RANKERS, REPORT
 from nextcart.model.folder import StoredModel
 from nextcart.names import Action
 from nextcart.pipeline.preparing import HISTORY_INDEX
-from nextcart.ranking.table import GROUP, POSITION, VALIDATION, Examples, feature_names, sampled_rows
+from nextcart.ranking.table import EVEN, GROUP, POSITION, VALIDATION, Examples, feature_names, sampled_rows
 from nextcart.settings.layers import load_settings
 from nextcart.storage import Location
 
@@ -89,7 +89,7 @@ def measured(run: Path, *tables: str) -> tuple[float, float]:
     index = {
         name: table for name, table in stored_index(folder / "work" / HISTORY_INDEX, SETTINGS).items() if name in tables
     }
-    cuts = (folder / "work" / "cuts").read_parquet().sort_by([(OWNER, "ascending"), (CUT, "ascending")])
+    cuts = (folder / "work" / "cuts").read_parquet().sort_by(CUT)
     names, booster = trained(cuts.filter(pc.field(PART) == RANKERS)[:TRAINING_CUTS], index)
     recipe = StoredModel.in_use(folder).recipe.model_copy(update={"features": names})
 
@@ -103,11 +103,11 @@ def measured(run: Path, *tables: str) -> tuple[float, float]:
 
 
 def trained(cuts: pa.Table, index: dict[str, StoredTable]) -> tuple[list[str], str]:
-    cuts = cuts.append_column(GROUP, [np.arange(len(cuts))]).append_column(VALIDATION, [np.zeros(len(cuts), bool)])
+    cuts = cuts.append_column(VALIDATION, [np.zeros(len(cuts), bool)])
     (batch,) = cuts.combine_chunks().to_batches()
     names = feature_names(batch[:2000], index, SETTINGS.candidates)
     table = pa.Table.from_batches(sampled_rows(index, names, dict.fromkeys(Action, 1.0), SETTINGS, iter([batch])))
-    rows = Examples.of(table.sort_by([(GROUP, "ascending"), (POSITION, "ascending")]))
+    rows = Examples.of(table.filter(table[EVEN]).sort_by([(GROUP, "ascending"), (POSITION, "ascending")]))
     return names, lightgbm.train(
         RANKER, lightgbm.Dataset(rows.features, rows.labels, group=rows.sizes), TREES
     ).model_to_string()

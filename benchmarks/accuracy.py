@@ -89,7 +89,7 @@ def gru4rec_alone(model: StoredModel, log: Path) -> float:
     right = ids.numbers(pa.array([truth for truth in truths if truth is not None]))
     vectors, hits = index["gru4rec"].matrix("vectors", directions.shape[1]), 0
     for block in np.array_split(np.arange(len(right)), 1 + len(right) // 500):
-        cosines = directions[block] @ vectors.T
+        cosines = directions[block] @ vectors.T + network.priors
         ranks = np.count_nonzero(cosines >= cosines[np.arange(len(block)), right[block], None], axis=1)
         hits += np.count_nonzero((ranks <= LIST_LENGTH) & (right[block] >= 0))
     return hits / len(right)

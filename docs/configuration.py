@@ -38,10 +38,10 @@ The presets are the files in [conf/presets](../conf/presets), where the default 
 
 | Variable | Meaning |
 |---|---|
-| `NEXTCART_CACHE` | The folder for jars, compiled kernels, unpacked tables and Spark's logs. By default `~/.cache/nextcart` on Linux |
+| `NEXTCART_CACHE` | The folder for jars, kernels, unpacked tables and logs, if not `~/.cache/nextcart` |
 | `NEXTCART_JARS` | A folder that `nextcart jars DIR` filled. Nothing is then fetched |
 | `NEXTCART_IVY_SETTINGS` | An Ivy settings file that names your Maven mirror |
-| `MLFLOW_TRACKING_URI` | Your MLflow server. By default runs go to `RUN/mlflow.db`, or to the cache folder when `RUN` is a URL |
+| `MLFLOW_TRACKING_URI` | Your MLflow server, if not `RUN/mlflow.db` (the cache folder, when `RUN` is a URL) |
 | `JAVA_HOME`, `SPARK_HOME` | The Java and the Spark to use, if not the ones on `PATH` and in `pyspark` |
 
 ## Settings

@@ -5,12 +5,14 @@ import os
 import tempfile
 import tomllib
 from functools import cache
+from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
 from platformdirs import user_cache_path
 
-PACKAGE = Path(__file__).parent
+PACKAGE = resources.files("nextcart")  # Under spark-submit, this is inside a zip.
 
 
 def packaged_toml(name: str) -> dict[str, Any]:
@@ -18,15 +20,21 @@ def packaged_toml(name: str) -> dict[str, Any]:
     return tomllib.loads((PACKAGE / "conf" / f"{name}.toml").read_text(encoding="utf-8"))
 
 
-def package_files() -> list[Path]:
+def package_files(folder: Traversable = PACKAGE, path: str = "nextcart") -> dict[str, bytes]:
     """The code and configuration that make up this version."""
-    return sorted({*PACKAGE.rglob("*.py"), *(PACKAGE / "conf").rglob("*.toml")})
+    files = {}
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.is_dir():
+            files |= package_files(entry, f"{path}/{entry.name}")
+        elif entry.name.endswith((".py", ".toml")):
+            files[f"{path}/{entry.name}"] = entry.read_bytes()
+    return files
 
 
 @cache
 def code_version() -> str:
     """A digest that changes whenever the package does."""
-    return hashlib.sha256(b"".join(file.read_bytes() for file in package_files())).hexdigest()[:16]
+    return hashlib.sha256(b"".join(package_files().values())).hexdigest()[:16]
 
 
 def cache_folder(name: str) -> Path:

@@ -89,6 +89,8 @@ class Standalone:
             "SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false",
         }
 
+        self.environment["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"  # Six JVMs share the cores.
+
     def __enter__(self):
         self._daemon("master", "master.Master", "--port", self.port, "--webui-port", self.master_page)
         wait_for(lambda: listening(self.port), "the master")

@@ -20,6 +20,7 @@ def test_counts_and_rates(spark):
     assert (item.item_clicks_per_day, item.item_days_idle) == pytest.approx((0.3, 1))
     assert (item.item_click_to_cart_rate, item.item_cart_to_order_rate) == pytest.approx((1 / 8, 1 / 6))
     assert (item.item_click_repeat_rate, item.item_exit_rate) == pytest.approx((1 / 8, 1 / 10))
+    assert item.item_stay_rate == pytest.approx(3 / 10)
     assert item.item_clicks_per_day_1d == pytest.approx((0.5 + 2 / 1024) * math.log(2) / (1 - 1 / 1024), rel=1e-4)
 
 

@@ -24,7 +24,8 @@ def test_metrics_hold_every_way_of_listing(trained):
         scores = recall[name]
         assert 2 * recall["popular"]["total"] < scores["total"] <= recall["ceiling"]["total"]
         assert scores["total"] == pytest.approx(0.1 * scores["clicks"] + 0.3 * scores["carts"] + 0.6 * scores["orders"])
-    assert recall["blend"]["clicks_mrr"] > recall["first_stage"]["clicks_mrr"]
+    mrr = {name: recall[name]["clicks_mrr"] for name in ("first_stage", "lightgbm", "xgboost")}
+    assert mrr["first_stage"] < mrr["xgboost"] == pytest.approx(mrr["lightgbm"], abs=0.01)
     assert recall["blend"]["total_low"] < recall["blend"]["total"] < recall["blend"]["total_high"]
     assert recall["popular"]["coverage"] < 0.1 < 0.9 < recall["blend"]["coverage"]
     assert sum(metrics["share_of_hits"].values()) == pytest.approx(1)

@@ -32,12 +32,24 @@ def test_our_scores_equal_those_of_the_boosters_that_spark_trained(trained, tabl
     np.testing.assert_allclose(our_scores("xgboost", second, rows), theirs, atol=1e-5)
 
 
-def test_negatives_are_sampled_by_action_and_every_group_has_a_positive(table):
+@pytest.mark.parametrize("sample", ["even", "hard"])
+def test_negatives_are_sampled_by_action_and_every_group_has_a_positive(table, sample):
+    table = table[table[sample]]
     groups = table.groupby(["target", "group"])["label"].agg(["sum", "count"])
     assert groups["sum"].min() == 1
+    assert 0 < table["group"].min() < table["group"].max() < 2**31, "XGBoost would merge groups"
     kept = (groups["count"] - groups["sum"]) / (table["position"].max() + 1 - groups["sum"])
     assert kept.groupby("target").mean().tolist() == pytest.approx([0.25, 0.5, 0.2], abs=0.01)
     assert table.groupby("owner")["validation"].nunique().max() == 1
+
+
+def test_the_handicap_undoes_the_hard_samples_bias(table):
+    wrong = table[table["label"] == 0]
+    hard, even = wrong[wrong["hard"]], wrong[wrong["even"]]
+    assert hard["position"].mean() < 0.7 * even["position"].mean()
+    assert np.average(hard["position"], weights=np.exp(hard["handicap"])) == pytest.approx(
+        even["position"].mean(), rel=0.02
+    )
 
 
 def test_no_session_is_split_between_workers(spark, trained):

@@ -23,6 +23,8 @@ class Pairs(NamedTuple):
     """By view: the weighted mean of the pair's weight over the item's events."""
     last_rate: np.ndarray
     """By view: that of the newest item alone."""
+    previous_rate: np.ndarray
+    """By view: that of the item before it."""
     weight: np.ndarray
     """By view: the sum of the pair's weights."""
     linked_items: np.ndarray
@@ -60,10 +62,12 @@ class Covisitation:
         per_event = np.asarray(1 / (events + PRIOR), np.float32)
         pairs = _pairs(query.seeds, per_event, self._links, self._weights, chosen.rows, slots(query.width))
         own_events, days = self._items["events"][chosen.rows.columns] + PRIOR, self._items.facts["days"]
-        features = {f"covisit_{name}": getattr(pairs, name) for name in Pairs._fields[3:]}
+        features = {f"covisit_{name}": getattr(pairs, name) for name in Pairs._fields[4:]}
         for number, (name, view) in enumerate(self._views.items()):
             features[f"{name}_rate"] = pairs.rate[:, number]
             features[f"{name}_last_rate"] = pairs.last_rate[:, number]
+            if view["direction"] == "forward":
+                features[f"{name}_previous_rate"] = pairs.previous_rate[:, number]
             if view["once"] or view["gap_scale"]:
                 features[f"{name}_per_day"] = pairs.weight[:, number] / days
             if view["length_decay"] or view["distance_decay"]:
@@ -76,7 +80,7 @@ def _pairs(
     seeds: Rows, per_event: np.ndarray, links: Rows, narrow: np.ndarray, chosen: Rows, slot: np.ndarray
 ) -> Pairs:
     size, views = len(chosen.columns), narrow.shape[1]
-    rate, last_rate, count = np.zeros((3, size, views), np.float32)
+    rate, last_rate, previous_rate, count = np.zeros((4, size, views), np.float32)
     linked_items, linked_share, best_strength, previous_strength = np.zeros((4, size), np.float32)
     for session in range(len(seeds.offsets) - 1):
         for at in range(chosen.offsets[session], chosen.offsets[session + 1]):
@@ -96,6 +100,7 @@ def _pairs(
                     count[at, view] += weight
                     rate[at, view] += weight * per_event[seed, view] * share
                     last_rate[at, view] += weight * per_event[seed, view] * (newer == 0)
+                    previous_rate[at, view] += weight * per_event[seed, view] * (newer == 1)
         for at in range(chosen.offsets[session], chosen.offsets[session + 1]):
             slot[chosen.columns[at]] = -1
-    return Pairs(rate, last_rate, count, linked_items, linked_share, best_strength, previous_strength)
+    return Pairs(rate, last_rate, previous_rate, count, linked_items, linked_share, best_strength, previous_strength)

@@ -20,6 +20,9 @@ class NextItemNetwork:
         self._name, table = name, index[name]
         self._links, self._vectors = table.links(), table.matrix("vectors", table.facts["dimensions"])
         self._last_events = table.facts["last_events"]
+        lately = index["items"]["item_clicks_per_day_30d"] + np.float32(0.01)
+        self.priors = np.float32(table.facts["popularity"]) * np.log(lately / lately.max())
+        """What is added to each item's cosine."""
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
@@ -30,10 +33,14 @@ class NextItemNetwork:
     def advise(self, query: Query) -> Advice:
         directions = self.directions(query.sessions)
         pool = spread(query.seeds, self._links, query.width)
-        proposals = pool.valued(np.exp(SHARPNESS * (cosines(directions, pool, self._vectors) - 1)))
+        proposals = pool.valued(
+            np.exp(SHARPNESS * (cosines(directions, pool, self._vectors) + self.priors[pool.columns] - 1))
+        )
 
         def describe(chosen: Chosen) -> Features:
-            scores = cosines(directions, chosen.rows, self._vectors).reshape(chosen.items.shape)
+            scores = (
+                cosines(directions, chosen.rows, self._vectors).reshape(chosen.items.shape) + self.priors[chosen.items]
+            )
             ranks = np.argsort(np.argsort(-scores, axis=1, kind="stable"), axis=1)
             lead = scores - scores.mean(axis=1, keepdims=True)
             return {f"{self._name}_session": scores, f"{self._name}_session_lead": lead, f"{self._name}_rank": ranks}

@@ -39,6 +39,7 @@ def session_features(query: Query) -> dict[str, np.ndarray]:
         "session_distinct_items": query.visits.rows.lengths,
         "session_distinct_actions": np.count_nonzero(counts, axis=1),
         "session_repeat_share": (lengths - query.visits.rows.lengths) / np.maximum(lengths, 1),
+        "session_returns": query.visits.rows.valued(query.visits.details["returns"]).sums(),
         "session_mean_action": counts @ np.arange(len(Action)) / np.maximum(lengths, 1),
         "session_last_action": actions[last],
         "session_seconds": (times[last] - times[first]) / SECOND,

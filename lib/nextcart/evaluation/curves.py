@@ -12,7 +12,7 @@ from nextcart.names import LIST_LENGTH, Action
 from nextcart.ranking.ensemble import best_places
 from nextcart.ranking.forest import Forest
 from nextcart.ranking.formats import FORMATS
-from nextcart.ranking.table import VALIDATION, Examples, by_session
+from nextcart.ranking.table import EVEN, VALIDATION, Examples, by_session
 from nextcart.spark.cluster import map_partitions
 
 TREES_PER_POINT = 10
@@ -20,7 +20,7 @@ TREES_PER_POINT = 10
 
 def training_curves(table: DataFrame, models: dict[str, str]) -> dict[str, list[float]]:
     """Each booster's NDCG on the validation rows, after every TREES_PER_POINT trees."""
-    rows = by_session(table.where(VALIDATION), 1)
+    rows = by_session(table.where(VALIDATION).where(EVEN), 1)
     return dict(map_partitions(rows, partial(_curves, models), "booster string, curve array<double>").collect())
 
 

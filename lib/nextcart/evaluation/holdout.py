@@ -43,7 +43,7 @@ class Scored(NamedTuple):
     @classmethod
     def select(cls, table: pa.Table, part: str, action: Action) -> "Scored":
         rows = table.filter((pc.field(PART) == part) & (pc.field(ACTION) == int(action)))
-        rows = rows.sort_by([(OWNER, "ascending"), (CUT, "ascending")])
+        rows = rows.sort_by(CUT)
 
         def matrix(column: str, dtype: type) -> np.ndarray:
             content: np.ndarray = unpacked_column(rows[column].combine_chunks())[1].view(dtype)

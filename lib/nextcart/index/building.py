@@ -110,7 +110,7 @@ def _networks(site: Site) -> Facts:
     sessions, seconds = _newest_sessions(site, site.settings.networks), {}
     for name, settings in site.settings.networks.enabled_ones().items():
         task = _task(site, name, settings, sessions, ["items"], Cluster.of(site.spark).cores_per_executor)
-        seconds[name] = distribute(site.spark, task.run)
+        seconds[name] = distribute(site.spark, task.run, task.threads)
     return {"learner_seconds": seconds, "curves": {name: site.stored(name).facts["losses"] for name in seconds}}
 
 

@@ -26,9 +26,12 @@ def item_statistics(sessions: DataFrame, end: int, days: float) -> DataFrame:
     for before, after in FUNNEL:
         features[f"item_{before.word}_to_{after.word}_rate"] = F.col(after.plural) / (F.col(before.plural) + PRIOR)
     features["item_trend"] = features["item_clicks_per_day_7d"] / (features["item_clicks_per_day"] + 1 / days)
+    features["item_stay_rate"] = F.coalesce("stays", F.lit(0)) / (F.col("events") + PRIOR)
     features["item_exit_rate"] = F.col("exits") / (F.col("events") + PRIOR)
 
-    counts = _event_counts(sessions, end).join(_session_counts(sessions), ITEM, "inner")
+    counts = (
+        _event_counts(sessions, end).join(_session_counts(sessions), ITEM, "inner").join(_stays(sessions), ITEM, "left")
+    )
     described = [value.cast("float").alias(name) for name, value in features.items()]
     return counts.select(ITEM, "events", *(action.plural for action in Action), *described)
 
@@ -58,6 +61,12 @@ def _session_counts(sessions: DataFrame) -> DataFrame:
     per_action = [F.count_if(F.col("deed") % 4 == int(action)).alias(f"sessions_{action.word}") for action in Action]
     rows = sessions.select(F.explode(deeds).alias("deed"))
     return rows.groupBy(F.shiftright("deed", 2).cast("int").alias(ITEM)).agg(*per_action)
+
+
+def _stays(sessions: DataFrame) -> DataFrame:
+    """How often each item is followed by itself."""
+    again = F.filter(ITEMS, lambda item, at: F.get(ITEMS, at + 1) == item)
+    return sessions.select(F.explode(again).alias(ITEM)).groupBy(ITEM).agg(F.count("*").alias("stays"))
 
 
 def _exact_sum(value: Column) -> Column:

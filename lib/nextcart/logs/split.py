@@ -3,14 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from nextcart.names import ACTIONS, DAY, ITEMS, SESSION, TIMES, Action
 from nextcart.settings.schema import Split
 
 PART = "part"
+LENGTH = "length"
 CUT = "cut"
+"""A number for each cut, from 1, with a session's cuts together."""
 OWNER = "owner"
 """A number for the real session that a cut came from."""
 RANKERS, BLEND, REPORT = "rankers", "blend", "report"
@@ -83,20 +85,21 @@ def history(sessions: DataFrame, cutoff: int) -> DataFrame:
     """Every event before the cut-off."""
     trimmed = F.size(F.filter(TIMES, lambda time: time < cutoff))
     length = F.when(F.element_at(TIMES, -1) < cutoff, F.size(TIMES)).otherwise(trimmed)
-    return sessions.where(_start() < cutoff).withColumn(CUT, length).select(SESSION, *_prefix())
+    return sessions.where(_start() < cutoff).withColumn(LENGTH, length).select(SESSION, *_prefix())
 
 
 def holdout(sessions: DataFrame, plan: Plan, seed: int) -> DataFrame:
     """Prefixes of the sessions that start after the cut-off, each with its PART and what came next."""
     chosen = sessions.where((_start() >= plan.cutoff) & (F.size(ITEMS) > 1) & (chance(SESSION, seed) < plan.kept_share))
     places = F.sequence(F.lit(1), F.size(ITEMS) - 1)
-    drawn = F.transform(places, lambda cut: F.struct(chance(SESSION, seed, cut).alias("draw"), cut.alias(CUT)))
-    cuts = chosen.withColumn(CUT, F.explode(F.slice(F.sort_array(drawn), 1, plan.cuts_per_session)[CUT]))
+    drawn = F.transform(places, lambda cut: F.struct(chance(SESSION, seed, cut).alias("draw"), cut.alias(LENGTH)))
+    cuts = chosen.withColumn(LENGTH, F.explode(F.slice(F.sort_array(drawn), 1, plan.cuts_per_session)[LENGTH]))
     part = F.when(_start() < plan.blend_from, RANKERS).when(_start() < plan.report_from, BLEND).otherwise(REPORT)
     # In one select, Spark would take the labels from the prefix, whose arrays have the same names.
     labelled = cuts.select("*", *map(_labels, Action))
     labels = [action.plural for action in Action]
-    return labelled.select(_hash(SESSION).alias(OWNER), CUT, part.alias(PART), *_prefix(), *labels)
+    cuts = labelled.select(_hash(SESSION).alias(OWNER), LENGTH, part.alias(PART), *_prefix(), *labels)
+    return cuts.withColumn(CUT, F.row_number().over(Window.orderBy(OWNER, LENGTH))).drop(LENGTH)
 
 
 def newest(sessions: DataFrame, wanted: int, events: int) -> DataFrame:
@@ -138,10 +141,10 @@ def _start() -> Column:
 
 
 def _prefix() -> list[Column]:
-    return [F.slice(array, 1, F.col(CUT)).alias(array) for array in (ITEMS, TIMES, ACTIONS)]
+    return [F.slice(array, 1, F.col(LENGTH)).alias(array) for array in (ITEMS, TIMES, ACTIONS)]
 
 
 def _labels(action: Action) -> Column:
     """By OTTO's rules: the next click, and every later cart and order."""
-    later = F.filter(ITEMS, lambda _, at: (at >= F.col(CUT)) & (F.col(ACTIONS)[at] == int(action)))
+    later = F.filter(ITEMS, lambda _, at: (at >= F.col(LENGTH)) & (F.col(ACTIONS)[at] == int(action)))
     return (F.slice(later, 1, 1) if action == Action.CLICK else F.array_distinct(later)).alias(action.plural)

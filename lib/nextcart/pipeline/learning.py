@@ -18,7 +18,7 @@ from nextcart.ranking.forest import TARGET
 from nextcart.ranking.formats import FORMATS
 from nextcart.ranking.lightgbm import train_lightgbm
 from nextcart.ranking.selection import masked, select_features
-from nextcart.ranking.table import GROUP, VALIDATION, feature_names, feature_table
+from nextcart.ranking.table import EVEN, GROUP, VALIDATION, feature_names, feature_table
 from nextcart.ranking.xgboost import train_xgboost
 from nextcart.settings.schema import Booster
 from nextcart.spark.cluster import Cluster, on_executor
@@ -37,7 +37,7 @@ def features(run: Run) -> Facts:
     run.write(feature_table(run.read("cuts").where(F.col(PART) == RANKERS), index, names, settings), "features")
 
     table, kept = run.read("features"), settings.rankers.features_per_action
-    sizes = F.count("*").alias("rows"), F.count_distinct(GROUP).alias("groups")
+    sizes = F.count_if(EVEN).alias("rows"), F.count_distinct(GROUP).alias("groups")
     counts = table.groupBy(TARGET, VALIDATION).agg(*sizes).collect()
     return {
         "rows": sum(count.rows for count in counts),

@@ -15,7 +15,7 @@ from pyspark.sql import DataFrame, SparkSession
 from nextcart.errors import InputError
 from nextcart.index.building import Facts
 from nextcart.logs.files import LogFile, RawLog, from_frame, list_files, read_files
-from nextcart.logs.split import CUT, OWNER, PART, RANKERS
+from nextcart.logs.split import CUT, PART, RANKERS
 from nextcart.settings.schema import Settings
 from nextcart.spark.cluster import refuse_unshared
 from nextcart.storage import Location
@@ -54,7 +54,7 @@ class Run:
 
     def sample_of_cuts(self) -> pa.RecordBatch:
         cuts = (self.work / "cuts").read_parquet().filter(pc.field(PART) == RANKERS)
-        sample = cuts.sort_by([(OWNER, "ascending"), (CUT, "ascending")])[:SAMPLE_CUTS]
+        sample = cuts.sort_by(CUT)[:SAMPLE_CUTS]
         return pa.record_batch([column.combine_chunks() for column in sample.columns], sample.schema)
 
     def raw_log(self) -> RawLog:

@@ -38,7 +38,8 @@ def blend_weights(tuning: Tuning, settings: Blend, seed: int) -> dict[str, float
     """Weights that sum to 1, and that never score below the best member on the tuning cuts.
 
     Optuna searches once for each fold of the sessions, without that fold. The mean of its answers is used if they
-    did better than equal weights on the folds that they had not seen.
+    did better than equal weights on the folds that they had not seen. Should one member alone still do better,
+    the weights move towards it only as far as they must.
     """
     members, hits = list(tuning.scores), HitCounter(tuning.scores, tuning.right)
     boosters = [member for member in members if member in FORMATS] or members
@@ -48,7 +49,11 @@ def blend_weights(tuning: Tuning, settings: Blend, seed: int) -> dict[str, float
         found = [_search(hits, folds != fold, weights, settings.trials, seed + fold) for fold in range(settings.folds)]
         if sum(hits(searched)[folds == fold].sum() for fold, searched in enumerate(found)) > hits(weights).sum():
             weights = {member: float(np.mean([searched[member] for searched in found])) for member in members}
-    return max([weights, *_each_alone(members)], key=lambda choice: hits(choice).sum())
+    best_alone = max(_each_alone(members), key=lambda alone: hits(alone).sum())
+    steps = (
+        {m: (1 - step) * weights[m] + step * best_alone[m] for m in members} for step in np.linspace(0, 1, 11).tolist()
+    )
+    return next(moved for moved in steps if hits(moved).sum() >= hits(best_alone).sum())
 
 
 def _search(hits: HitCounter, counted: np.ndarray, start: Weights, trials: int, seed: int) -> dict[str, float]:

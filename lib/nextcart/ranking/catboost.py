@@ -6,13 +6,13 @@ from pathlib import Path
 
 from nextcart.names import LIST_LENGTH
 from nextcart.ranking.boosters import Lesson, Trained, fit_in_one_task
-from nextcart.ranking.table import Examples
+from nextcart.ranking.table import EVEN, Examples
 from nextcart.settings.schema import Booster
 
 
 def train_catboost(lesson: Lesson, settings: Booster) -> Trained:
     fit = partial(_fit, settings, lesson.seed, lesson.cluster.cores_per_executor)
-    return Trained(fit_in_one_task(lesson.table, fit), "CatBoost's Python package", 1)
+    return Trained(fit_in_one_task(lesson.table.where(EVEN), fit), "CatBoost's Python package", 1)
 
 
 def _fit(settings: Booster, seed: int, threads: int, training: Examples, validation: Examples) -> str:

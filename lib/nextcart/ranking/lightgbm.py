@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from nextcart.names import LIST_LENGTH
 from nextcart.ranking.boosters import Lesson, Trained, fit_in_one_task
-from nextcart.ranking.table import FEATURES, GROUP, LABEL, VALIDATION, Examples, by_session
+from nextcart.ranking.table import FEATURES, GROUP, HANDICAP, HARD, LABEL, VALIDATION, Examples, by_session
 from nextcart.settings.schema import Booster
 
 RANKER_CLASS = "com.microsoft.azure.synapse.ml.lightgbm.LightGBMRanker"
@@ -19,7 +19,7 @@ CONNECT_SECONDS = 120.0  # How long workers wait for each other. SynapseML's own
 
 def train_lightgbm(lesson: Lesson, settings: Booster) -> Trained:
     if absence := why_no_synapseml(lesson.table.sparkSession):
-        model = fit_in_one_task(lesson.table, partial(_fit, _parameters(lesson, settings), settings))
+        model = fit_in_one_task(lesson.table.where(HARD), partial(_fit, _parameters(lesson, settings), settings))
         return Trained(model, f"LightGBM's Python package, as {absence}", 1)
     workers = lesson.workers(lesson.cluster.executors)
     return Trained(_train_by_synapseml(lesson, settings, workers), "SynapseML", workers)
@@ -63,6 +63,7 @@ def _train_by_synapseml(lesson: Lesson, settings: Booster, workers: int) -> str:
         featuresCol=FEATURES,
         labelCol=LABEL,
         groupCol=GROUP,
+        initScoreCol=HANDICAP,
         validationIndicatorCol=VALIDATION,
         numIterations=settings.trees,
         earlyStoppingRound=settings.patience,
@@ -76,8 +77,8 @@ def _train_by_synapseml(lesson: Lesson, settings: Booster, workers: int) -> str:
         useBarrierExecutionMode=True,
         timeout=CONNECT_SECONDS,
     )
-    rows = by_session(lesson.table, workers).select(
-        GROUP, LABEL, VALIDATION, array_to_vector(F.col(FEATURES)).alias(FEATURES)
+    rows = by_session(lesson.table.where(HARD), workers).select(
+        GROUP, LABEL, VALIDATION, HANDICAP, array_to_vector(F.col(FEATURES)).alias(FEATURES)
     )
     return str(ranker.fit(rows).getNativeModel())
 
@@ -86,7 +87,8 @@ def _fit(parameters: dict[str, Any], settings: Booster, training: Examples, vali
     import lightgbm
 
     learnt, checked = (
-        lightgbm.Dataset(rows.features, rows.labels, group=rows.sizes) for rows in (training, validation)
+        lightgbm.Dataset(rows.features, rows.labels, group=rows.sizes, init_score=rows.handicaps)
+        for rows in (training, validation)
     )
     stopping = lightgbm.early_stopping(settings.patience, verbose=False)
     return lightgbm.train(parameters, learnt, settings.trees, [checked], callbacks=[stopping]).model_to_string()

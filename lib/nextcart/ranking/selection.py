@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from nextcart.names import Action
 from nextcart.ranking.forest import TARGET
-from nextcart.ranking.table import FEATURES, GROUP, POSITION, Examples
+from nextcart.ranking.table import EVEN, FEATURES, GROUP, POSITION, Examples
 from nextcart.spark.cluster import map_partitions
 
 TREES = 60
@@ -20,7 +20,7 @@ Selection = dict[str, list[str]]
 
 def select_features(table: DataFrame, names: list[str], count: int, seed: int) -> Selection:
     """Importance is a feature's total gain in a small LightGBM ranker of that action alone."""
-    rows = table.repartition(len(Action), TARGET).sortWithinPartitions(GROUP, POSITION)
+    rows = table.where(EVEN).repartition(len(Action), TARGET).sortWithinPartitions(GROUP, POSITION)
     gains = map_partitions(rows, partial(_gains, seed), f"{TARGET} int, gains array<double>").collect()
     best = {
         Action(target).plural: np.argsort(gain[: len(names)], kind="stable")[::-1][:count] for target, gain in gains

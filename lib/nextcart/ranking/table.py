@@ -1,7 +1,7 @@
 """The feature table that the rankers learn from: a row for each sampled candidate of each cut and target."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,14 +20,20 @@ from nextcart.settings.schema import Candidates, Settings
 from nextcart.sparse import among
 
 GROUP = "group"
-"""A number for the cut and target, whose rows are ranked against each other."""
+"""A number for the cut and target, whose rows are ranked against each other. XGBoost keeps only 32 bits of it."""
 POSITION = "position"
 LABEL = "label"
 VALIDATION = "validation"
 FEATURES = "features"
+EVEN = "even"
+"""Whether the row is in the sample that keeps wrong candidates evenly."""
+HARD = "hard"
+"""Whether it is in the one that keeps as many, but favours the first stage's best. Two samples blend better."""
+HANDICAP = "handicap"
+"""A head start in score, which undoes the bias of the HARD sample: minus the log of the chance to be in it."""
 SCHEMA = (
-    f"{OWNER} long, {GROUP} long, {TARGET} int, {POSITION} int, "
-    f"{LABEL} int, {VALIDATION} boolean, {FEATURES} array<float>"
+    f"{OWNER} long, {GROUP} int, {TARGET} int, {POSITION} int, {LABEL} int, {VALIDATION} boolean, "
+    f"{EVEN} boolean, {HARD} boolean, {HANDICAP} double, {FEATURES} array<float>"
 )
 
 VALIDATION_SHARE = 0.1
@@ -39,11 +45,12 @@ class Examples(NamedTuple):
     features: np.ndarray
     labels: np.ndarray
     groups: np.ndarray
+    handicaps: np.ndarray
 
     @classmethod
     def of(cls, rows: pa.Table) -> "Examples":
         features = rows[FEATURES].combine_chunks().flatten().to_numpy().reshape(len(rows), -1)
-        return cls(features, rows[LABEL].to_numpy(), rows[GROUP].to_numpy())
+        return cls(features, rows[LABEL].to_numpy(), rows[GROUP].to_numpy(), rows[HANDICAP].to_numpy())
 
     @property
     def sizes(self) -> np.ndarray:
@@ -58,8 +65,7 @@ def feature_names(cuts: pa.RecordBatch, index: Mapping[str, StoredTable], settin
 
 def feature_table(cuts: DataFrame, index: Mapping[str, StoredTable], names: list[str], settings: Settings) -> DataFrame:
     """FEATURES holds the named features and then the target. A cut with no right candidate is left out."""
-    keyed = cuts.withColumn(GROUP, F.shiftrightunsigned(F.xxhash64(OWNER, CUT, F.lit(settings.seed)), 11))
-    keyed = keyed.withColumn(VALIDATION, chance(OWNER, settings.seed) < VALIDATION_SHARE)
+    keyed = cuts.withColumn(VALIDATION, chance(OWNER, settings.seed) < VALIDATION_SHARE)
     return keyed.mapInArrow(partial(sampled_rows, index, names, _group_shares(cuts, settings), settings), SCHEMA)
 
 
@@ -102,11 +108,14 @@ def sampled_rows(
         matrix, count = shortlist.matrix(names), shortlist.items.shape[1]
         for number, action in enumerate(lists):
             right = among(shortlist.items, item_rows(cuts[action.plural]))
-            groups = cuts[GROUP].to_numpy() * len(lists) + number
-            draws = _draws(groups, count + 1)
-            taught = right.any(axis=1) & (draws[:, -1] < shares[action])
-            sampled = right | (draws[:, :-1] < getattr(settings.rankers.negatives, action.word))
-            cut, position = np.nonzero(sampled & taught[:, None])
+            groups = cuts[CUT].to_numpy() * len(lists) + number
+            draws, kept = (
+                _draws(groups.astype(np.int64) + (settings.seed << 32), 2 * count + 1),
+                getattr(settings.rankers.negatives, action.word),
+            )
+            taught, chances = right.any(axis=1) & (draws[:, -1] < shares[action]), _chances_by_rank(kept, count)
+            even, hard = right | (draws[:, :count] < kept), right | (draws[:, count:-1] < chances)
+            cut, position = np.nonzero((even | hard) & taught[:, None])
             features = np.full((len(cut), len(names) + 1), action, np.float32)
             features[:, :-1] = matrix[:, cut * count + position].T
             offsets = np.arange(len(cut) + 1, dtype=np.int32) * features.shape[1]
@@ -118,9 +127,20 @@ def sampled_rows(
                     POSITION: position.astype(np.int32),
                     LABEL: right[cut, position].astype(np.int32),
                     VALIDATION: cuts[VALIDATION].take(cut),
+                    EVEN: even[cut, position],
+                    HARD: hard[cut, position],
+                    HANDICAP: -np.log(chances)[position],
                     FEATURES: pa.ListArray.from_arrays(offsets, features.ravel()),
                 }
             )
+
+
+@cache
+def _chances_by_rank(share: float, count: int) -> np.ndarray:
+    """Chances that fall as one over the rank, and whose mean is `share`."""
+    scales = np.geomspace(1e-3, count, 1000)
+    chances = np.minimum(1, scales[:, None] / np.arange(1, count + 1))
+    return chances[np.argmin(abs(chances.mean(axis=1) - share))]
 
 
 def _draws(keys: np.ndarray, count: int) -> np.ndarray:

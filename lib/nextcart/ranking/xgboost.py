@@ -2,7 +2,7 @@
 
 from nextcart.names import LIST_LENGTH
 from nextcart.ranking.boosters import Lesson, Trained
-from nextcart.ranking.table import FEATURES, GROUP, LABEL, VALIDATION, by_session
+from nextcart.ranking.table import EVEN, FEATURES, GROUP, LABEL, VALIDATION, by_session
 from nextcart.settings.schema import Booster
 
 
@@ -28,5 +28,5 @@ def train_xgboost(lesson: Lesson, settings: Booster) -> Trained:
         random_state=lesson.seed,
         verbose=False,
     )
-    booster = ranker.fit(by_session(lesson.table, workers)).get_booster()
+    booster = ranker.fit(by_session(lesson.table.where(EVEN), workers)).get_booster()
     return Trained(booster[: booster.best_iteration + 1].save_raw("json").decode(), "SparkXGBRanker", workers)

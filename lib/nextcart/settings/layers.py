@@ -17,7 +17,7 @@ Layer = Mapping[str, Any]
 
 def load_settings(preset: str = "default", *layers: Layer) -> Settings:
     """Check the preset with each layer laid over it in turn."""
-    presets = sorted(file.stem for file in (PACKAGE / "conf" / "presets").glob("*.toml"))
+    presets = sorted(file.name.removesuffix(".toml") for file in (PACKAGE / "conf" / "presets").iterdir())
     if preset not in presets:
         raise InputError(f"There is no preset {preset!r}. Choose from: {', '.join(presets)}.")
     merged = reduce(overlay, [packaged_toml(f"presets/{preset}"), *layers], packaged_toml("presets/default"))

@@ -64,7 +64,7 @@ class Split(Section):
     """Where history ends and the hold-out starts. By default it follows from the log."""
     share: float = Field(default=0.15, gt=0, le=0.4)
     """The newest share of sessions that is held out. A log with few orders gives up to twice that."""
-    cuts: int = Field(default=100_000, ge=100)
+    cuts: int = Field(default=100_000, ge=100, le=2_000_000)
     """About how many prefixes are cut from the hold-out, at most."""
     cuts_per_session: int = Field(default=16, ge=1)
     """The most prefixes that one session gives."""
@@ -186,9 +186,9 @@ class Oversampling(Section):
 class Booster(Section):
     enabled: bool = False
     """Whether this ranker is trained."""
-    trees: int = Field(default=400, ge=1, le=10_000)
+    trees: int = Field(default=300, ge=1, le=10_000)
     """The most trees. Early stopping may keep fewer."""
-    learning_rate: Share = 0.08
+    learning_rate: Share = 0.07
     """Each tree's shrinkage."""
     leaves: int = Field(default=32, ge=2, le=MAX_LEAVES)
     """The most leaves in a tree."""
@@ -207,7 +207,7 @@ class Booster(Section):
 
 class Rankers(Section):
     max_rows: int = Field(default=1_500_000, ge=1000)
-    """About how many rows the feature table holds, at most."""
+    """About how many rows a ranker learns from, at most."""
     negatives: KeptNegatives = KeptNegatives()
     oversampling: Oversampling = Oversampling()
     features_per_action: int | None = Field(default=None, ge=1)

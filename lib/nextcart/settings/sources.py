@@ -21,7 +21,7 @@ class Word2Vec(Learner):
     """The length of an item's vector."""
     window: int = Field(default=5, ge=1, le=100)
     """How many events apart an item's context may be."""
-    epochs: Epochs = 6
+    epochs: Epochs = 3
     """Passes over the sessions."""
 
 
@@ -71,14 +71,16 @@ class Network(Learner):
 class GraphSAGE(Network):
     dimensions: Dimensions = 64
     """The length of an item's vector."""
-    epochs: Epochs = 2
+    epochs: Epochs = 1
     """Passes over the edges."""
 
 
 class GRU4Rec(Network):
     dimensions: Dimensions = 128
     """The length of an item's vector, and of the GRU's state."""
-    epochs: Epochs = 6
+    learning_rate: Share = 0.003
+    """Adam's rate at the start."""
+    epochs: Epochs = 3
     """Passes over the sessions."""
     last_events: int = Field(default=20, ge=1, le=500)
     """How many of a session's newest events the GRU reads."""

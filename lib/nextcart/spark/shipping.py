@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-from nextcart.home import PACKAGE, cache_folder, code_version, package_files
+from nextcart.home import cache_folder, code_version, package_files
 from nextcart.storage import Location
 
 
@@ -15,8 +15,8 @@ def package_zip() -> Path:
     if not archive.exists():
         content = io.BytesIO()
         with zipfile.ZipFile(content, "w") as members:
-            for file in package_files():
-                members.writestr(str(file.relative_to(PACKAGE.parent)), file.read_bytes())
+            for name, file in package_files().items():
+                members.writestr(name, file)
         Location.of(archive).write_bytes(content.getvalue())
     return archive
 

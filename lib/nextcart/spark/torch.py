@@ -1,5 +1,7 @@
 """Running a function that trains a network, through Spark's TorchDistributor."""
 
+import logging
+import os
 import pickle
 import sys
 import tempfile
@@ -15,6 +17,7 @@ from nextcart.errors import InputError
 from nextcart.spark.shipping import package_zip
 
 Result = TypeVar("Result")
+GPUS = "CUDA_VISIBLE_DEVICES"
 
 
 def require_torch(wanted: list[str]) -> None:
@@ -25,11 +28,15 @@ def require_torch(wanted: list[str]) -> None:
         )
 
 
-def distribute(spark: SparkSession, work: Callable[[], Result]) -> Result:
-    """Run it on one executor, with a GPU if Spark hands them out."""
-    package, payload = package_zip().read_bytes(), pickle.dumps(work)
+def distribute(spark: SparkSession, work: Callable[[], Result], threads: int) -> Result:
+    """Run it on one executor, with a GPU if Spark hands them out or runs on this machine alone."""
+    package, payload, context = package_zip().read_bytes(), pickle.dumps(work), spark.sparkContext
+    local, visible = context._jsc.sc().isLocal(), os.environ.get(GPUS)
 
     def start() -> Result:
+        os.environ["OMP_NUM_THREADS"] = str(threads)
+        if local:  # TorchDistributor hides every GPU that Spark was not told about.
+            os.environ.pop(GPUS, None) if visible is None else os.environ.update({GPUS: visible})
         # torchrun starts a new Python, which knows nothing of what Spark shipped. This function travels by value.
         with tempfile.TemporaryDirectory() as folder:
             if not find_spec("nextcart"):
@@ -37,6 +44,7 @@ def distribute(spark: SparkSession, work: Callable[[], Result]) -> Result:
                 sys.path.append(f"{folder}/nextcart.zip")
             return pickle.loads(payload)()
 
-    use_gpu = bool(spark.sparkContext.getConf().get("spark.task.resource.gpu.amount"))
+    use_gpu = bool(context.getConf().get("spark.task.resource.gpu.amount"))
     distributor = TorchDistributor(num_processes=1, local_mode=False, use_gpu=use_gpu)
+    distributor.logger.setLevel(logging.WARNING)
     return cast(Result, distributor.run(start))

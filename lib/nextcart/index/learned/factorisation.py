@@ -12,13 +12,17 @@ DECAY = 0.01
 
 
 def learn(study: Study, settings: Factorisation) -> Learnt:
+    return vector_table(study, factorise(study, settings))
+
+
+def factorise(study: Study, settings: Factorisation) -> np.ndarray:
     random, (before, after) = np.random.default_rng(study.seed), study.pairs()
     vectors = study.warm(random.normal(0, 0.05, (len(study.seen), settings.dimensions)).astype(np.float32))
     epochs = study.epochs(settings.epochs)
     for epoch in range(epochs):
         order, rivals = random.permutation(len(before)), random.choice(study.sessions.items, len(before))
         descend(vectors, before[order], after[order], rivals, np.float32(LEARNING_RATE * (1 - epoch / epochs)))
-    return vector_table(study, vectors)
+    return vectors
 
 
 @summing_kernel

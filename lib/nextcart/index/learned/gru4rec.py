@@ -11,7 +11,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from nextcart.index.learned.networks import best_device, fit
+from nextcart.index.learned.networks import best_device, first_vectors, fit
 from nextcart.index.learned.study import Learnt, Study
 from nextcart.index.learned.vectors import vector_table
 from nextcart.names import Action
@@ -19,6 +19,7 @@ from nextcart.settings.sources import GRU4Rec
 
 SCALE = 14.0
 DROPOUT = 0.3
+POPULARITY = 0.5  # The weight of an item's log count in its logit, which spares the cosine from learning it.
 NEGATIVES = 2048
 EVENTS_PER_BATCH = 2048
 MIN_BATCHES = 40
@@ -46,15 +47,13 @@ class Encoder(nn.Module):
 def learn(study: Study, settings: GRU4Rec) -> Learnt:
     torch.manual_seed(study.seed)
     random, device = np.random.default_rng(study.seed), best_device()
-    fresh = random.normal(0, 0.1, (len(study.seen), settings.dimensions)).astype(np.float32)
-    items, encoder = (
-        nn.Parameter(torch.tensor(study.warm(fresh), device=device)),
-        Encoder(settings.dimensions).to(device),
-    )
+    items = nn.Parameter(torch.tensor(study.warm(first_vectors(study, settings.dimensions)), device=device))
+    encoder = Encoder(settings.dimensions).to(device)
     if study.earlier:
         _restore(encoder, study.earlier.facts["weights"])
     chances = study.counts**0.5 / (study.counts**0.5).sum()
     log_chances = torch.tensor(np.log(chances), dtype=torch.float32, device=device)
+    priors = torch.tensor(POPULARITY * np.log(study.counts), dtype=torch.float32, device=device)
     cumulative = np.cumsum(chances)[:-1]
 
     def loss(places: np.ndarray) -> torch.Tensor:
@@ -65,8 +64,8 @@ def learn(study: Study, settings: GRU4Rec) -> Learnt:
         vectors = functional.normalize(items.index_select(0, torch.cat([shown.flatten(), drawn])), dim=-1)
         own, rivals = vectors[: shown.numel()].view(*shown.shape, -1), vectors[shown.numel() :]
         queries = SCALE * encoder(own[:-1], actions).flatten(0, 1)
-        right = (queries * own[1:].flatten(0, 1)).sum(1)
-        wrong = torch.addmm(-log_chances[drawn] - np.log(len(drawn)), queries, rivals.T)
+        right = (queries * own[1:].flatten(0, 1)).sum(1) + priors[shown[1:].flatten()]
+        wrong = torch.addmm(priors[drawn] - log_chances[drawn] - np.log(len(drawn)), queries, rivals.T)
         # The first log-probability gives the log of the sum in one fused pass.
         rest = wrong[:, 0] + functional.cross_entropy(
             wrong, torch.zeros_like(right, dtype=torch.long), reduction="none"
@@ -84,7 +83,7 @@ def learn(study: Study, settings: GRU4Rec) -> Learnt:
         "last_events": settings.last_events,
         "losses": losses,
     }
-    return vector_table(study, vectors.numpy(), queries.numpy(), **facts)
+    return vector_table(study, vectors.numpy(), queries.numpy(), popularity=POPULARITY / SCALE, **facts)
 
 
 def _batches(study: Study, longest: int, random: np.random.Generator) -> Iterator[np.ndarray]:

@@ -7,14 +7,22 @@ from typing import TypeVar
 import numpy as np
 import torch
 
+from nextcart.index.learned.factorisation import factorise
+from nextcart.index.learned.study import Study
+from nextcart.index.learned.vectors import unit
 from nextcart.names import SECOND
-from nextcart.settings.sources import Network
+from nextcart.settings.sources import Factorisation, Network
 
 Batch = TypeVar("Batch")
 
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def first_vectors(study: Study, dimensions: int) -> np.ndarray:
+    """A few seconds of matrix factorisation save a network its first epochs, and leave less noise in rare items."""
+    return unit(factorise(study, Factorisation(dimensions=dimensions)))
 
 
 def fit(
