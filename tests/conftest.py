@@ -68,8 +68,8 @@ def trained(spark, shop):
 
 @pytest.fixture(scope="session")
 def indexed(spark, shop):
-    """A run that has got as far as item statistics."""
+    """A run that has got as far as co-visitation."""
     run = shop.parent / "indexed"
-    for stage in ("ingest", "split", "items"):
+    for stage in ("ingest", "split", "items", "covisit"):
         assert nextcart("train", shop, "--out", run, "--stage", stage).status == 0
     return run

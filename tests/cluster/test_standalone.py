@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 
 import pytest
@@ -9,7 +10,7 @@ from nextcart.storage import Location
 from tests.cluster.conftest import FEW_TREES, assert_lists_are_the_models
 from tests.conftest import nextcart
 
-pytestmark = pytest.mark.cluster
+STAGES = [stage.name for stage in stages_for(load_settings())]
 
 
 @pytest.fixture(scope="module")
@@ -20,14 +21,18 @@ def offline(tmp_path_factory):
     return {"NEXTCART_JARS": str(folder / "jars"), "NEXTCART_CACHE": str(folder / "cache")}
 
 
-@pytest.fixture(scope="module")
-def run(cluster, shop, offline):
-    for stage in stages_for(load_settings()):
-        printed = cluster.run(stage.name, shop, "--out", "run", *FEW_TREES, environment=offline)
-        assert f"\n{stage.name} " in printed
-    return cluster.folder / "a driver" / "run"
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param("whole", marks=pytest.mark.cluster), pytest.param("by-stage", marks=pytest.mark.slow)],
+)
+def run(request, cluster, shop, offline):
+    for job in ["ingest", "train"] if request.param == "whole" else STAGES:
+        printed = cluster.run(job, shop, "--out", request.param, *FEW_TREES, environment=offline)
+        assert re.findall(r"(?m)^(\w+) +reused", printed) == (["ingest"] if job == "train" else [])
+    return cluster.folder / "a driver" / request.param
 
 
+@pytest.mark.cluster
 def test_the_executors_have_no_nextcart_of_their_own(cluster):
     attempt = subprocess.run([cluster.bare_python, "-c", "import numba, nextcart"], capture_output=True, env={})
     assert b"No module named 'nextcart'" in attempt.stderr
@@ -42,20 +47,21 @@ def test_both_rankers_train_on_two_workers_and_learn(run):
         assert metrics["recall"][name]["clicks_mrr"] > metrics["recall"]["first_stage"]["clicks_mrr"]
 
 
-def test_the_index_is_that_of_local_mode(run, trained):
+def test_the_index_is_that_of_local_mode(run, indexed):
     for table in ("items", "neighbours"):
-        here, there = (Location.of(folder / "work" / "full-index" / table).read_parquet() for folder in (trained, run))
+        here, there = (
+            Location.of(folder / "work" / "history-index" / table).read_parquet() for folder in (indexed, run)
+        )
         assert here.sort_by("item") == there.sort_by("item")
 
 
-def test_train_reuses_the_stages_and_recommend_gives_the_models_lists(cluster, run, shop, offline):
-    printed = cluster.run("train", shop, "--out", "run", *FEW_TREES, environment=offline)
-    assert printed.count("reused") == len(stages_for(load_settings()))
-    cluster.run("recommend", "run", shop, "--out", "lists.parquet", environment=offline)
+def test_recommend_gives_the_models_lists(cluster, run, shop, offline):
+    cluster.run("recommend", run.name, shop, "--out", "lists.parquet", environment=offline)
     assert_lists_are_the_models(run.parent / "lists.parquet", run, shop)
     assert not (Location.of(offline["NEXTCART_CACHE"]) / "jars").exists()
 
 
+@pytest.mark.cluster
 def test_dynamic_allocation_is_refused_at_once(cluster, shop):
     options = ("--conf", "spark.dynamicAllocation.enabled=true")
     status, printed = cluster.submit("train", shop, "--out", "refused", options=options).finish(60)

@@ -67,6 +67,19 @@ def test_a_folder_of_files_with_different_layouts(spark, tmp_path):
     assert events_in(spark, tmp_path) == events_in(spark, tmp_path / "*.csv*") == EVENTS
 
 
+@pytest.mark.parametrize("form", ["parquet", "csv"])
+def test_a_column_that_is_in_the_folders_names(spark, tmp_path, form):
+    frame = spark.createDataFrame(EVENTS, "session long, aid long, ts long, type int")
+    frame.write.partitionBy("type").option("header", True).format(form).save(str(tmp_path / "log"))
+    assert events_in(spark, tmp_path / "log") == events_in(spark, tmp_path / "log" / "type=*") == EVENTS
+
+
+@pytest.mark.parametrize("time_format", ["%d/%m/%Y", "seconds"])
+def test_a_time_format_that_is_none_is_named(spark, tmp_path, time_format):
+    with pytest.raises(InputError, match="Spark pattern"):
+        read(spark, written(tmp_path, CLEAN), time_format=time_format)
+
+
 @pytest.mark.parametrize("kind", [pa.timestamp("ns"), pa.timestamp("us"), pa.timestamp("ms", "Asia/Tokyo")])
 def test_parquet_timestamps(spark, tmp_path, kind):
     sessions, items, times, actions = zip(*EVENTS, strict=True)

@@ -71,3 +71,11 @@ def test_lightgbm_stops_early_with_or_without_synapseml(spark, trained, table, m
     assert len(lightgbm_trees(result.model)) < 50
     scores = our_scores("lightgbm", result.model, np.stack(table["features"]))
     assert scores[table["label"] == 1].mean() > np.quantile(scores, 0.8)
+
+
+@pytest.mark.parametrize(
+    ("rows", "groups", "slots", "workers"),
+    [(9000, 300, 64, 1), (9e4, 3000, 64, 2), (2e6, 8e4, 64, 8), (2e6, 8e4, 1, 1)],
+)
+def test_workers_follow_the_table_and_never_outnumber_the_slots(rows, groups, slots, workers):
+    assert Lesson(None, rows, groups, None, seed=0).workers(slots) == workers

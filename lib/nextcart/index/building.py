@@ -89,7 +89,7 @@ def _graph(site: Site) -> Facts:
 def _catalogue(site: Site) -> Facts:
     if site.descriptions is None:
         (site.folder / "catalogue").delete()
-        return {}
+        return {"categories": 0}
     table = write_table(catalogue_table(site.descriptions), site.folder / "catalogue", site.width)
     return {"categories": int(table.open()[CATEGORY].max())}
 

@@ -5,7 +5,7 @@ from functools import reduce
 from operator import and_
 from typing import NamedTuple
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, DataFrameReader
 from pyspark.sql import functions as F
 
 from nextcart.errors import InputError
@@ -49,10 +49,10 @@ def sniff(file: str, head: str, whole: bool, settings: Input) -> Dialect:
     return Dialect(separator, names, tuple(preamble), whole or broken_lines)
 
 
-def read_delimited(spark: SparkSession, urls: list[str], dialect: Dialect) -> DataFrame:
-    """The files' rows as text, with one column for each of the dialect's names, then OVERFLOW."""
+def read_delimited(reader: DataFrameReader, urls: list[str], dialect: Dialect) -> DataFrame:
+    """The rows as text: a column for each of the dialect's names, then OVERFLOW and any partition columns."""
     cells = [f"_c{position}" for position in range(len(dialect.names))]
-    rows = spark.read.csv(
+    rows = reader.csv(
         urls,
         schema=", ".join(f"{name} string" for name in [*cells, OVERFLOW]),
         sep=dialect.separator,

@@ -73,12 +73,14 @@ def read_files(
     for file, form in zip(files, forms, strict=True):
         groups[form].append(file.pattern)
 
-    frames = []
+    frames, partitioning = [], _partitioning(spark, log, files)
     for form, urls in groups.items():
+        reader = spark.read.options(**partitioning)
         if isinstance(form, Dialect):
-            frames.append(_fields(name, read_delimited(spark, urls, form), list(form.names), settings, required))
+            rows = read_delimited(reader, urls, form)
+            frames.append(_fields(name, rows, [*form.names, *rows.columns[len(form.names) :]], settings, required))
         else:
-            frames.append(from_frame(name, spark.read.format(form).load(urls), settings, required).rows)
+            frames.append(from_frame(name, reader.format(form).load(urls), settings, required).rows)
     rows = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), frames)
     return RawLog(name, rows, typed=all(isinstance(form, str) for form in groups))
 
@@ -99,6 +101,20 @@ def _fields(name: str, frame: DataFrame, names: list[str], settings: Input, requ
     fields |= {field: F.col(f"_c{position}") for field, position in positions.items()}
     by_position = frame.toDF(*(f"_c{position}" for position in range(len(frame.columns))))
     return by_position.select(*(value.alias(field) for field, value in fields.items()))
+
+
+def _partitioning(spark: SparkSession, log: str, files: list[LogFile]) -> dict[str, str]:
+    """The option under which folders such as `type=carts` become columns."""
+    root = locate(spark, log)
+    while not root.exists():  # It is a glob.
+        root = root.parent
+    folders = [
+        file.location.parent.url.removeprefix(root.url).split("/")[1:]
+        for file in files
+        if file.location.url != root.url
+    ]
+    partitioned = any(folders) and all(names and all("=" in name for name in names) for names in folders)
+    return {"basePath": root.url} if partitioned else {}
 
 
 def _form(file: LogFile, settings: Input) -> str | Dialect:

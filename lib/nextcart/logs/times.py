@@ -1,5 +1,7 @@
 """Event times, however they are written, as milliseconds in UTC."""
 
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DateType, NumericType, StringType, TimestampNTZType, TimestampType
@@ -27,6 +29,8 @@ def milliseconds(name: str, rows: DataFrame, time_format: str | None) -> Column:
     if isinstance(kind, TimestampType | TimestampNTZType | DateType):
         parsed = F.unix_millis(time.cast("timestamp"))
     elif isinstance(kind, NumericType | StringType):
+        if time_format:
+            _check_format(rows, time_format)
         parsed = _parse(time_format or _detect(name, rows), isinstance(kind, StringType))
     else:
         raise InputError(f"The time column of {name} holds {kind.simpleString()}, not times.")
@@ -42,8 +46,20 @@ def _parse(time_format: str, text: bool) -> Column:
         return _rounded(number * EPOCH_UNITS[time_format][1])
     if time_format == "spreadsheet":
         return _rounded((number - SPREADSHEET_EPOCH) * DAY)
+    if "%" in time_format:
+        raise InputError(f"input.time_format takes a Spark pattern such as 'dd/MM/yyyy HH:mm:ss', not {time_format!r}.")
     parsed = time.cast("timestamp") if time_format == "iso" else F.to_timestamp(time.cast("string"), time_format)
     return F.unix_millis(parsed)
+
+
+def _check_format(rows: DataFrame, time_format: str) -> None:
+    try:
+        rows.sparkSession.range(1).select(F.lit("").alias(TIME)).select(_parse(time_format, text=True)).collect()
+    except (PySparkException, Py4JError) as error:
+        raise InputError(
+            f"The setting input.time_format cannot be {time_format!r}.\n"
+            "It is s, ms, us, ns, spreadsheet, or a Spark pattern such as 'dd/MM/yyyy HH:mm:ss'."
+        ) from error
 
 
 def _rounded(number: Column) -> Column:
