@@ -24,6 +24,7 @@ from nextcart.logs.split import CUT, PART, RANKERS, REPORT
 from nextcart.model.folder import StoredModel
 from nextcart.names import Action
 from nextcart.pipeline.preparing import HISTORY_INDEX
+from nextcart.ranking.sampling import Sampler
 from nextcart.ranking.table import EVEN, GROUP, POSITION, VALIDATION, Examples, feature_names, sampled_rows
 from nextcart.settings.layers import load_settings
 from nextcart.storage import Location
@@ -106,7 +107,8 @@ def trained(cuts: pa.Table, index: dict[str, StoredTable]) -> tuple[list[str], s
     cuts = cuts.append_column(VALIDATION, [np.zeros(len(cuts), bool)])
     (batch,) = cuts.combine_chunks().to_batches()
     names = feature_names(batch[:2000], index, SETTINGS.candidates)
-    table = pa.Table.from_batches(sampled_rows(index, names, dict.fromkeys(Action, 1.0), SETTINGS, iter([batch])))
+    sampler = Sampler.within_limit(dict.fromkeys(Action, 1), SETTINGS)
+    table = pa.Table.from_batches(sampled_rows(index, SETTINGS.candidates, names, sampler, [batch]))
     rows = Examples.of(table.filter(table[EVEN]).sort_by([(GROUP, "ascending"), (POSITION, "ascending")]))
     return names, lightgbm.train(
         RANKER, lightgbm.Dataset(rows.features, rows.labels, group=rows.sizes), TREES

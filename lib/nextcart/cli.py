@@ -91,7 +91,10 @@ def evaluate(
     from nextcart.storage import Location
 
     scores = evaluate(Location.of(lists), Location.of(labels))
-    print(json.dumps(scores)) if as_json else print_recall({Path(lists).name: scores})
+    if as_json:
+        print(json.dumps(scores))
+    else:
+        print_recall({Path(lists).name: scores})
 
 
 @app.command()

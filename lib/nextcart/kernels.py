@@ -30,16 +30,17 @@ class CacheBySource:
         constants = {name: value for name, value in module.items() if name.isupper() and isinstance(value, int | float)}
         source = module["__loader__"].get_data(inspect.getfile(function))
         self._digest = hashlib.sha256(source + repr(constants).encode()).hexdigest()[:16]
+        self._folder = cache_folder("kernels") / self._digest
 
     @classmethod
     def from_function(cls, function: Callable[..., Any], _path: str) -> "CacheBySource":
         return cls(function)
 
     def get_cache_path(self) -> str:
-        return str(cache_folder("kernels") / self._digest)
+        return str(self._folder)
 
     def ensure_cache_path(self) -> None:
-        cache_folder(f"kernels/{self._digest}")
+        self._folder.mkdir(parents=True, exist_ok=True)
 
     def get_source_stamp(self) -> str:
         return self._digest

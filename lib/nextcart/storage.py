@@ -200,8 +200,6 @@ class Location:
             if self.is_local:
                 raise NextcartError(f"Cannot use {self}: {error}") from error
             refused = any(sign in str(error) for sign in ("ACCESS_DENIED", "ACCESS_KEY", "SIGNATURE", "403"))
-            problem, cure = (
-                ("refused the keys", "the keys and their rights") if refused else ("failed", "that it is up")
-            )
+            problem = "refused the keys. Check them, their rights" if refused else "failed. Check that it is up"
             store = urlsplit(self.url)._replace(path="").geturl()
-            raise NextcartError(f"The store {store} {problem}. Check {cure}, and its endpoint.\n{error}") from error
+            raise NextcartError(f"The store {store} {problem}, and the endpoint.\n{error}") from error

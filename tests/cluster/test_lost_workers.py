@@ -34,7 +34,7 @@ def with_a_worker_killed(cluster, job, busy_in):
     try:
         wait_for(lambda: any(s["numActiveTasks"] == 2 and busy_in(s) for s in cluster.running_stages()), "the stage")
         cluster.kill_worker()
-        status, printed = running.finish(seconds=300)
+        status, printed = running.finish(seconds=150)
     finally:
         running.process.kill()
         cluster.start_workers()
@@ -68,7 +68,7 @@ def test_during_scoring(cluster, log, calm, tmp_path):
 @pytest.mark.parametrize(("ranker", "source"), [("lightgbm", "LightGBMBase"), ("xgboost", "xgboost/spark")])
 def test_during_ranker_training(cluster, log, calm, tmp_path, ranker, source):
     run = shutil.copytree(calm, tmp_path / "run")
-    settings = {"enabled": "true", "trees": 500, "patience": 500}
+    settings = {"enabled": "true", "trees": 300, "patience": 300}
     alone = ["--set=rankers.lightgbm.enabled=false", *(f"--set=rankers.{ranker}.{k}={v}" for k, v in settings.items())]
     first_seen = {}
 

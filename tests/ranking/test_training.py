@@ -13,6 +13,7 @@ from nextcart.ranking.lightgbm import train_lightgbm
 from nextcart.ranking.table import by_session
 from nextcart.settings.schema import Booster
 from nextcart.spark.cluster import Cluster
+from nextcart.spark.threads import pool_threads
 from tests.ranking.test_forest import our_scores
 
 
@@ -68,6 +69,7 @@ def test_lightgbm_stops_early_with_or_without_synapseml(spark, trained, table, m
     lesson = Lesson(frame, len(table), table["group"].nunique(), Cluster.of(spark), seed=0)
     result = train_lightgbm(lesson, Booster(trees=300, learning_rate=0.5, patience=3))
     assert trainer in result.trainer
+    assert not pool_threads(spark), "spark-submit would never return"
     assert len(lightgbm_trees(result.model)) < 50
     scores = our_scores("lightgbm", result.model, np.stack(table["features"]))
     assert scores[table["label"] == 1].mean() > np.quantile(scores, 0.8)

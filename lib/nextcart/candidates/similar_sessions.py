@@ -34,12 +34,8 @@ class SessionVotes:
 @kernel
 def _votes(seeds: Rows, similar: Rows, stored: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     total = (stored.offsets[similar.columns + 1] - stored.offsets[similar.columns]).sum()
-    offsets, items, votes = (
-        np.zeros(len(seeds.offsets), np.int64),
-        np.empty(total, np.int32),
-        np.empty(total, np.float32),
-    )
-    filled = 0
+    offsets, filled = np.zeros(len(seeds.offsets), np.int64), 0
+    items, votes = np.empty(total, np.int32), np.empty(total, np.float32)
     for row in range(len(offsets) - 1):
         for at in range(similar.offsets[row], similar.offsets[row + 1]):
             theirs = stored.columns[stored.offsets[similar.columns[at]] : stored.offsets[similar.columns[at] + 1]]

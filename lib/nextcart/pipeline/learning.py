@@ -60,10 +60,8 @@ def rankers(run: Run) -> Facts:
         started = time.perf_counter()
         models[name], trainer, workers = train_booster(run, name, settings)
         _model_file(run, name).write_bytes(models[name].encode())
-        trees, seconds = (
-            sum(bool(tree.splits) for tree in FORMATS[name].trees(models[name])),
-            time.perf_counter() - started,
-        )
+        seconds = time.perf_counter() - started
+        trees = sum(bool(tree.splits) for tree in FORMATS[name].trees(models[name]))
         boosters[name] = {"trainer": trainer, "workers": workers, "trees": trees, "seconds": round(seconds, 2)}
         notes.append(
             f"{name}: {trees} trees in {seconds:.0f} s on {workers} worker{'s' * (workers > 1)}, by {trainer}."

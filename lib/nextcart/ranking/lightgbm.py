@@ -12,6 +12,7 @@ from nextcart.names import LIST_LENGTH
 from nextcart.ranking.boosters import Lesson, Trained, fit_in_one_task
 from nextcart.ranking.table import FEATURES, GROUP, HANDICAP, HARD, LABEL, VALIDATION, Examples, by_session
 from nextcart.settings.schema import Booster
+from nextcart.spark.threads import closing_thread_pools
 
 RANKER_CLASS = "com.microsoft.azure.synapse.ml.lightgbm.LightGBMRanker"
 CONNECT_SECONDS = 120.0  # How long workers wait for each other. SynapseML's own limit is 20 minutes.
@@ -80,7 +81,8 @@ def _train_by_synapseml(lesson: Lesson, settings: Booster, workers: int) -> str:
     rows = by_session(lesson.table.where(HARD), workers).select(
         GROUP, LABEL, VALIDATION, HANDICAP, array_to_vector(F.col(FEATURES)).alias(FEATURES)
     )
-    return str(ranker.fit(rows).getNativeModel())
+    with closing_thread_pools(rows.sparkSession):
+        return str(ranker.fit(rows).getNativeModel())
 
 
 def _fit(parameters: dict[str, Any], settings: Booster, training: Examples, validation: Examples) -> str:

@@ -35,7 +35,9 @@ class Cluster:
         while not (slots := context.maxNumConcurrentTasks(profile)):
             if time.monotonic() > deadline:
                 raise NextcartError("Spark got no executor. Check that a worker has the memory and cores asked for.")
-            spark.range(0).count() if _allocates_dynamically(spark) else time.sleep(0.2)
+            if _allocates_dynamically(spark):
+                spark.range(1).count()  # Only work brings an executor.
+            time.sleep(0.2)
         executors = max(1, len(context.statusTracker().getExecutorInfos()) - 1)  # The driver is listed too.
         cores = slots * int(spark.conf.get("spark.task.cpus", None) or 1)
         return cls(min(executors, slots), slots, max(1, cores // executors))

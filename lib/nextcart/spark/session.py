@@ -67,7 +67,10 @@ def job_settings(spark: SparkSession) -> Iterator[None]:
     finally:
         spark.sparkContext.setJobDescription(description or "")
         for key, old in before.items():
-            spark.conf.unset(key) if old is None else spark.conf.set(key, old)
+            if old is None:
+                spark.conf.unset(key)
+            else:
+                spark.conf.set(key, old)
 
 
 def size_shuffles(spark: SparkSession) -> None:

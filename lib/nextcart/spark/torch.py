@@ -31,12 +31,13 @@ def require_torch(wanted: list[str]) -> None:
 def distribute(spark: SparkSession, work: Callable[[], Result], threads: int) -> Result:
     """Run it on one executor, with a GPU if Spark hands them out or runs on this machine alone."""
     package, payload, context = package_zip().read_bytes(), pickle.dumps(work), spark.sparkContext
-    local, visible = context._jsc.sc().isLocal(), os.environ.get(GPUS)
+    local, visible = context._jsc.sc().isLocal(), {GPUS: os.environ[GPUS]} if GPUS in os.environ else {}
 
     def start() -> Result:
         os.environ["OMP_NUM_THREADS"] = str(threads)
         if local:  # TorchDistributor hides every GPU that Spark was not told about.
-            os.environ.pop(GPUS, None) if visible is None else os.environ.update({GPUS: visible})
+            os.environ.pop(GPUS, None)
+            os.environ.update(visible)
         # torchrun starts a new Python, which knows nothing of what Spark shipped. This function travels by value.
         with tempfile.TemporaryDirectory() as folder:
             if not find_spec("nextcart"):
