@@ -16,6 +16,8 @@ from pathlib import Path
 import psutil
 from pyarrow import fs
 
+from nextcart.home import cache_folder
+
 CHECKOUT = Path(__file__).parents[2]
 LOOPBACK = "127.0.0.1"
 JOB_SECONDS = 900
@@ -142,7 +144,8 @@ class Standalone:
 
     def _daemon(self, name, role, *options):
         own = self.folder / name
-        own.mkdir(exist_ok=True)
+        # Kernels are kept by their source, so a copy only saves each worker half a minute of compiling.
+        shutil.copytree(cache_folder("kernels"), own / "cache" / "kernels", dirs_exist_ok=True)
         variables = self.environment | {
             "NEXTCART_CACHE": str(own / "cache"),
             "SPARK_LOCAL_DIRS": str(own),

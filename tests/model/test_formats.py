@@ -1,6 +1,7 @@
 """A model of each released format still opens, and gives the lists that it gave when it was stored.
 
-The models were trained on the simulated shop with every source and ranker. Never write one of them again.
+The models were trained on the simulated shop with every source and ranker, all given equal weight in the blend.
+Never write one of them again.
 """
 
 import json

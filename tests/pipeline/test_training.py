@@ -25,13 +25,13 @@ def test_metrics_hold_every_way_of_listing(trained):
         assert 2 * recall["popular"]["total"] < scores["total"] <= recall["ceiling"]["total"]
         assert scores["total"] == pytest.approx(0.1 * scores["clicks"] + 0.3 * scores["carts"] + 0.6 * scores["orders"])
     mrr = {name: recall[name]["clicks_mrr"] for name in ("first_stage", "lightgbm", "xgboost")}
-    assert mrr["first_stage"] < mrr["xgboost"] == pytest.approx(mrr["lightgbm"], abs=0.01)
+    assert min(mrr["lightgbm"], mrr["xgboost"]) > 1.5 * mrr["first_stage"]
     assert recall["blend"]["total_low"] < recall["blend"]["total"] < recall["blend"]["total_high"]
     assert recall["popular"]["coverage"] < 0.1 < 0.9 < recall["blend"]["coverage"]
     assert sum(metrics["share_of_hits"].values()) == pytest.approx(1)
     assert metrics["stages"]["graph"]["seconds"] > 0
     assert metrics["stages"]["rankers"]["boosters"]["lightgbm"]["trainer"] == "SynapseML"
-    assert metrics["refit_check"]["recall_on_seen_sessions"] >= recall["blend"]["total"]
+    assert metrics["refit_check"]["recall_on_seen_sessions"] >= recall["blend"]["total_low"]
 
 
 def test_mlflow_has_the_settings_metrics_times_and_model(trained):

@@ -31,7 +31,8 @@ def _curves(models: dict[str, str], table: pa.Table) -> Iterator[pa.RecordBatch]
     right, padded = np.zeros(filled.shape, bool), np.zeros(filled.shape, np.float32)
     right[filled] = rows.labels
     for name, model in models.items():
-        trees, scores, curve = FORMATS[name].trees(model), np.zeros(len(targets), np.float32), []
+        trees = [tree for tree in FORMATS[name].trees(model) if tree.splits]
+        scores, curve = np.zeros(len(targets), np.float32), []
         for first in range(0, len(trees), TREES_PER_POINT):
             forest = Forest.of(trees[first : first + TREES_PER_POINT], target=len(matrix) - 1)
             scores += forest.scores(matrix, list(Action))[targets, np.arange(len(targets))]
