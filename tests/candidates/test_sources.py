@@ -99,7 +99,8 @@ def test_a_log_with_next_to_nothing_in_it(learn, name, sessions):
 @pytest.mark.parametrize("name", ["word2vec", "factorisation", *NAMES[-2:]])
 def test_a_warm_start_keeps_what_was_learnt(learn, name):
     few = clicks(*([item, (item * 37) % ITEMS] for item in range(ITEMS)))  # These say nothing of aisles.
-    assert share_in_aisle(name, opened(name, learn(name, learn(name)[name], few, epochs=1))) > 0.6
+    cold, warm = (opened(name, learn(name, earlier, few, epochs=1)) for earlier in (None, learn(name)[name]))
+    assert share_in_aisle(name, warm) > share_in_aisle(name, cold) + 0.2
 
 
 @pytest.mark.neural
