@@ -65,18 +65,17 @@ def test_during_scoring(cluster, log, calm, tmp_path):
     assert before == after
 
 
-@pytest.mark.parametrize(("ranker", "source"), [("lightgbm", "LightGBMBase"), ("xgboost", "xgboost/spark")])
-def test_during_ranker_training(cluster, log, calm, tmp_path, ranker, source):
+@pytest.mark.parametrize("ranker", ["lightgbm", "xgboost"])
+def test_during_ranker_training(cluster, log, calm, tmp_path, ranker):
     run = shutil.copytree(calm, tmp_path / "run")
     settings = {"enabled": "true", "trees": 300, "patience": 300}
     alone = ["--set=rankers.lightgbm.enabled=false", *(f"--set=rankers.{ranker}.{k}={v}" for k, v in settings.items())]
     first_seen = {}
 
     def training(stage):
-        """The booster's other stages are over in a moment."""
-        return (
-            source in stage["name"] and time.monotonic() - first_seen.setdefault(stage["stageId"], time.monotonic()) > 6
-        )
+        """Any other stage that reads the workers' shares of the table is over in a moment."""
+        now = time.monotonic()
+        return stage["shuffleReadBytes"] > 0 and now - first_seen.setdefault(stage["stageId"], now) > 8
 
     printed = with_a_worker_killed(cluster, ["rankers", log, "--out", run, *SETTINGS, *alone], training)
     assert f"An executor was lost while {ranker} trained" in printed

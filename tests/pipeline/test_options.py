@@ -54,7 +54,7 @@ def test_catboost_learns_from_each_actions_best_features(run):
     assert metrics["recall"]["catboost"]["clicks_mrr"] > metrics["recall"]["first_stage"]["clicks_mrr"]
     selection = metrics["stages"]["features"]["selection"]
     assert [len(kept) for kept in selection.values()] == [12] * 3
-    assert "revisit" in selection["orders"]  # Simulated shoppers order what they carted.
+    assert "next_last_rate" in selection["clicks"]  # Simulated shoppers often step to the next item.
     assert selection["clicks"] != selection["orders"]
 
 
