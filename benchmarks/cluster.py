@@ -15,7 +15,7 @@ from nextcart.names import MINUTE, SECOND
 from nextcart.storage import Location
 from tests.cluster.hosts import ObjectStore, Standalone
 
-app = typer.Typer()
+app = typer.Typer(pretty_exceptions_enable=False)
 
 
 @app.command()
@@ -24,7 +24,7 @@ def compare(log: Path, local: Path) -> None:
     with (
         tempfile.TemporaryDirectory() as scratch,
         ObjectStore(f"{scratch}/s3") as store,
-        Standalone(scratch, memory="4g") as cluster,
+        Standalone(scratch, memory="4g", short_jobs=False) as cluster,
     ):
         train, test = (store.upload(log / name, name) for name in ("train.parquet", "test.parquet"))
         run = f"{store.url}/run"
@@ -42,7 +42,7 @@ def compare(log: Path, local: Path) -> None:
 
 
 @app.command()
-def large_index(sessions: int = 70_000, items: int = 120_000) -> None:
+def large_index(sessions: int = 60_000, items: int = 120_000) -> None:
     """Train on a simulated log in which nearly every pair is new, so that the index is large."""
     random, length = np.random.default_rng(0), 30
     session, step = np.divmod(np.arange(sessions * length), length)
@@ -51,7 +51,7 @@ def large_index(sessions: int = 70_000, items: int = 120_000) -> None:
     with (
         tempfile.TemporaryDirectory() as scratch,
         ObjectStore(f"{scratch}/s3") as store,
-        Standalone(scratch, memory="4g") as cluster,
+        Standalone(scratch, memory="4g", short_jobs=False) as cluster,
     ):
         pq.write_table(log, f"{scratch}/log.parquet")
         settings = ["covisit.views.all.top=1000", "split.share=0.02", "split.cuts=5000", "tracking.enabled=false"]

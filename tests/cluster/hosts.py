@@ -70,7 +70,7 @@ def kill(process):
 class Standalone:
     """A master and two workers of one core. Each worker has its own folders, and a Python without nextcart."""
 
-    def __init__(self, folder, python=sys.executable, memory="1500m"):
+    def __init__(self, folder, python=sys.executable, memory="1500m", short_jobs=True):
         self.folder, self.python, self.memory = Path(folder), str(python), memory
         self.port, self.master_page, self.job_page = free_port(), free_port(), free_port()
         self.url, self.processes = f"spark://{LOOPBACK}:{self.port}", {}
@@ -91,7 +91,8 @@ class Standalone:
             "SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false",
         }
 
-        self.environment["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"  # Six JVMs share the cores.
+        if short_jobs:  # They would end before the optimising compiler had paid for itself.
+            self.environment["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
 
     def __enter__(self):
         self._daemon("master", "master.Master", "--port", self.port, "--webui-port", self.master_page)
