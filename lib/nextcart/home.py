@@ -22,7 +22,7 @@ def packaged_toml(name: str) -> dict[str, Any]:
 
 def package_files(folder: Traversable = PACKAGE, path: str = "nextcart") -> dict[str, bytes]:
     """The code and configuration that make up this version."""
-    files = {}
+    files: dict[str, bytes] = {}
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
         if entry.is_dir():
             files |= package_files(entry, f"{path}/{entry.name}")
