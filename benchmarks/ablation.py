@@ -1,118 +1,112 @@
 """What each source and ranker adds, and what it costs, on the hold-outs of finished runs of the `full` preset.
 
-Each source is added alone to co-visitation. A small LightGBM of a fixed size is then trained in this process on the
-run's own cuts and index, and scored on the two later parts of its hold-out. The rankers' figures are the run's own.
+Each source is added alone to co-visitation. A small perceptron is then trained in this process on the run's own cuts
+and index, and scored on the two later parts of its hold-out. The rankers' figures are the run's own.
 """
 
 import json
 import time
-from functools import cache
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import mean
+from typing import NamedTuple
 
-import lightgbm
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import typer
+from threadpoolctl import threadpool_limits
 
 from nextcart.evaluation.holdout import Scored, scored_rows
 from nextcart.evaluation.scorecard import total_recall
 from nextcart.index.building import stored_index
-from nextcart.index.tables import StoredTable
 from nextcart.logs.split import CUT, PART, RANKERS, REPORT
 from nextcart.model.folder import StoredModel
 from nextcart.names import Action
 from nextcart.pipeline.preparing import HISTORY_INDEX
 from nextcart.ranking.sampling import Sampler
-from nextcart.ranking.table import EVEN, GROUP, POSITION, VALIDATION, Examples, feature_names, sampled_rows
+from nextcart.ranking.softmax import fit
+from nextcart.ranking.table import VALIDATION, Examples, feature_names, sampled_rows
 from nextcart.settings.layers import load_settings
+from nextcart.settings.schema import Layers
 from nextcart.storage import Location
 
 SETTINGS = load_settings("full")
-BASE = ["items", "neighbours"]
-SOURCES = ["graph", "catalogue", *SETTINGS.sources.enabled_ones(), *SETTINGS.networks.enabled_ones()]
-TRAINING_CUTS = 25_000
-TREES = 100
-RANKER = {"objective": "lambdarank", "lambdarank_norm": False, "feature_fraction": 0.4, "lambda_l2": 20, "max_bin": 63}
-RANKER |= {"min_data_in_leaf": 50, "deterministic": True, "force_col_wise": True, "verbosity": -1}
+SOURCES = ["walks", "graph", "catalogue", *SETTINGS.sources.enabled_ones(), *SETTINGS.networks.enabled_ones()]
+TRAINING_CUTS = 35_000
+RANKER = Layers(units=[32, 16], epochs=6)
+
+
+class Trial(NamedTuple):
+    recall: float
+    microseconds: float
+    """To score a session."""
 
 
 def main(runs: list[Path]) -> None:
-    metrics = [json.loads((run / "metrics.json").read_text()) for run in runs]
-    print(f"| | {' | '.join(run.name for run in runs)} | Build, s | Score, µs |\n{'|---' * (len(runs) + 3)}|")
-    base = [measured(run, *BASE) for run in runs]
+    metrics = {run: json.loads((run / "metrics.json").read_text()) for run in runs}
+    # Clusters are made of another source's vectors, so they are measured on top of it.
+    under = {source: (SETTINGS.sources.clusters.vectors,) * (source == "clusters") for source in SOURCES}
+    present = {s: [run for run in runs if s == "walks" or (run / "work" / HISTORY_INDEX / s).exists()] for s in SOURCES}
+    wanted = [(run, ()) for run in runs] + [(run, (*under[s], s)) for s in SOURCES for run in present[s]]
+    with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
+        trials = dict(zip(wanted, pool.map(trial, *zip(*wanted, strict=True)), strict=True))
+
+    def show(name: str, part: str, recalls: dict[Path, float], scoring: list[float], sign: str = "+") -> None:
+        cells = [f"{recalls[run]:{sign}.4f}" if run in recalls else "" for run in runs]
+        building = mean(build_seconds(metrics[run], part) for run in recalls)
+        costs = f"{building:.0f} | {round(mean(scoring)) if scoring else ''}"
+        print(f"| {name} | {' | '.join(cells)} | {mean(recalls.values()):{sign}.4f} | {costs} |")
+
+    print(f"| | {' | '.join(run.name for run in runs)} | Mean | Build, s | Score, µs |\n{'|---' * (len(runs) + 4)}|")
+    base = {run: trials[run, ()] for run in runs}
     show(
-        "Co-visitation",
-        [f"{recall:.4f}" for recall, _ in base],
-        [m["stages"]["covisit"]["seconds"] for m in metrics],
-        mean(cost for _, cost in base),
+        "Co-visitation", "covisit", {r: t.recall for r, t in base.items()}, [t.microseconds for t in base.values()], ""
     )
-    for source in SOURCES:
-        # Clusters are made of another source's vectors, so they are measured on top of it.
-        under = [SETTINGS.sources.clusters.vectors] * (source == "clusters")
-        cells, builds, costs = [], [], []
-        for run, run_metrics in zip(runs, metrics, strict=True):
-            if not (run / "work" / HISTORY_INDEX / source).exists():
-                cells.append("")
-                continue
-            before, after = measured(run, *BASE, *under), measured(run, *BASE, *under, source)
-            cells.append(f"{after[0] - before[0]:+.4f}")
-            builds.append(build_seconds(run_metrics, source))
-            costs.append(after[1] - before[1])
-        if builds:
-            show(f"+ `{source}`", cells, builds, mean(costs))
-    for ranker in [*SETTINGS.rankers.boosters(), "blend"]:
-        cells = [f"{m['recall'][ranker]['total'] - m['recall']['first_stage']['total']:+.4f}" for m in metrics]
-        show(f"`{ranker}` over the first stage", cells, [build_seconds(m, ranker) for m in metrics])
-
-
-def show(name: str, cells: list[str], builds: list[float], scoring: float | None = None) -> None:
-    print(
-        f"| {name} | {' | '.join(cells)} | {mean(builds):.0f} | {'' if scoring is None else f'{scoring:.0f}'} |",
-        flush=True,
-    )
+    for source in filter(present.get, SOURCES):
+        gains = {
+            run: np.subtract(trials[run, (*under[source], source)], trials[run, under[source]])
+            for run in present[source]
+        }
+        show(
+            f"+ `{source}`", source, {run: gain[0] for run, gain in gains.items()}, [gain[1] for gain in gains.values()]
+        )
+    for ranker in [*SETTINGS.rankers.enabled_ones(), "blend"]:
+        gains = {run: m["recall"][ranker]["total"] - m["recall"]["first_stage"]["total"] for run, m in metrics.items()}
+        show(f"`{ranker}` over the first stage", ranker, gains, [])
 
 
 def build_seconds(metrics: dict, part: str) -> float:
     stages = metrics["stages"]
-    seconds = {name: stage["seconds"] for name, stage in stages.items()}
-    seconds |= stages["sources"]["learner_seconds"] | stages["networks"]["learner_seconds"]
-    return float(
-        (seconds | {name: booster["seconds"] for name, booster in stages["rankers"]["boosters"].items()})[part]
-    )
+    seconds = {name: found["seconds"] for name, found in (stages | stages["rankers"]["rankers"]).items()}
+    return (seconds | stages["sources"]["learner_seconds"] | stages["networks"]["learner_seconds"]).get(part, 0)
 
 
-@cache
-def measured(run: Path, *tables: str) -> tuple[float, float]:
-    """The recall with these tables of the index, and the microseconds that a session takes to score."""
+def trial(run: Path, sources: tuple[str, ...]) -> Trial:
     folder = Location.of(run)
-    index = {
-        name: table for name, table in stored_index(folder / "work" / HISTORY_INDEX, SETTINGS).items() if name in tables
-    }
-    cuts = (folder / "work" / "cuts").read_parquet().sort_by(CUT)
-    names, booster = trained(cuts.filter(pc.field(PART) == RANKERS)[:TRAINING_CUTS], index)
-    recipe = StoredModel.in_use(folder).recipe.model_copy(update={"features": names})
+    tables = stored_index(folder / "work" / HISTORY_INDEX, SETTINGS)
+    index = {name: table for name, table in tables.items() if name in ("items", "neighbours", *sources)}
+    candidates = SETTINGS.candidates.model_copy(update={} if "walks" in sources else {"walks": 0})
+    cuts = (folder / "work" / "cuts").read_parquet().sort_by(CUT).combine_chunks()
+
+    (taught,) = cuts.filter(pc.field(PART) == RANKERS)[:TRAINING_CUTS].combine_chunks().to_batches()
+    taught = taught.append_column(VALIDATION, pa.repeat(False, len(taught)))
+    names, sampler = (
+        feature_names(taught[:2000], index, candidates),
+        Sampler.within_limit(dict.fromkeys(Action, 1), SETTINGS),
+    )
+    rows = Examples.of(pa.Table.from_batches(sampled_rows(index, candidates, names, {}, sampler, [taught])))
+    recipe = StoredModel.in_use(folder).recipe.model_copy(update={"features": names, "candidates": candidates})
+    model = StoredModel("", recipe, index, {"perceptron": fit(RANKER, SETTINGS.seed, rows)})
 
     later = cuts.filter(pc.field(PART) != RANKERS).drop_columns(PART)
-    later = later.append_column(PART, pa.repeat(REPORT, len(later))).to_batches()
-    started = time.perf_counter()
-    scores = pa.Table.from_batches(scored_rows(StoredModel("", recipe, index, {"lightgbm": booster}), later))
-    cost = (time.perf_counter() - started) / sum(map(len, later)) * 1e6
+    later, started = later.append_column(PART, pa.repeat(REPORT, len(later))), time.perf_counter()
+    scores = pa.Table.from_batches(scored_rows(model, later.to_batches()))
+    microseconds = (time.perf_counter() - started) / len(later) * 1e6
     report = Scored.by_action(scores, REPORT)
-    return total_recall(report, {action: scored.scores["lightgbm"] for action, scored in report.items()}), cost
-
-
-def trained(cuts: pa.Table, index: dict[str, StoredTable]) -> tuple[list[str], str]:
-    cuts = cuts.append_column(VALIDATION, [np.zeros(len(cuts), bool)])
-    (batch,) = cuts.combine_chunks().to_batches()
-    names = feature_names(batch[:2000], index, SETTINGS.candidates)
-    sampler = Sampler.within_limit(dict.fromkeys(Action, 1), SETTINGS)
-    table = pa.Table.from_batches(sampled_rows(index, SETTINGS.candidates, names, sampler, [batch]))
-    rows = Examples.of(table.filter(table[EVEN]).sort_by([(GROUP, "ascending"), (POSITION, "ascending")]))
-    return names, lightgbm.train(
-        RANKER, lightgbm.Dataset(rows.features, rows.labels, group=rows.sizes), TREES
-    ).model_to_string()
+    return Trial(
+        total_recall(report, {action: part.scores["perceptron"] for action, part in report.items()}), microseconds
+    )
 
 
 if __name__ == "__main__":

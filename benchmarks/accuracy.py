@@ -1,12 +1,10 @@
 """Train on each log, recommend for its test sessions, and score the lists.
 
-A log is a folder with train.parquet, test.parquet and labels.jsonl.
+A log is a folder with train.parquet, test.parquet and labels.jsonl. Run it as `python -m benchmarks.accuracy`.
 """
 
 import json
-import subprocess
 import sys
-import time
 from pathlib import Path
 from statistics import mean
 from typing import Annotated
@@ -16,8 +14,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import typer
 
+from benchmarks import measuring
+from benchmarks.measuring import nextcart, scores
 from nextcart.candidates.sequence import NextItemNetwork
-from nextcart.evaluation.labels import evaluate
 from nextcart.index.ids import ItemIds
 from nextcart.index.tables import open_index
 from nextcart.logs.batch import Sessions
@@ -31,6 +30,7 @@ def main(
     preset: str = "default",
     out: Annotated[Path, typer.Option(help="Where the runs and lists are kept.")] = Path("runs/accuracy"),
     rules: Annotated[Path | None, typer.Option(help="A baseline script that takes TRAIN TEST LISTS.csv.")] = None,
+    catalogues: Annotated[bool, typer.Option(help="Use the items.csv of a log that has one.")] = False,
 ) -> None:
     print(
         "| Log | Recall | Click MRR | Rules | Gain | `train` | `recommend` |\n|---|---|---|---|---|---|---|", flush=True
@@ -38,11 +38,12 @@ def main(
     gains, notes = [], []
     for log in logs:
         run, lists = out / preset / log.name, out / preset / f"{log.name}.csv"
-        training = timed("-m", "nextcart", "train", log / "train.parquet", "--out", run, "--preset", preset)
-        listing = timed("-m", "nextcart", "recommend", run, log / "test.parquet", "--out", lists)
+        items = ["--items", log / "items.csv"] * (catalogues and (log / "items.csv").exists())
+        training = nextcart("train", log / "train.parquet", "--out", run, "--preset", preset, *items).seconds
+        listing = nextcart("recommend", run, log / "test.parquet", "--out", lists).seconds
         ours, against = scores(lists, log), "| |"
         if rules:
-            timed(rules, log / "train.parquet", log / "test.parquet", out / "rules.csv")
+            measuring.run(rules, log / "train.parquet", log / "test.parquet", out / "rules.csv")
             theirs = scores(out / "rules.csv", log)["total"]
             gains.append(ours["total"] / theirs)
             against = f"{theirs:.4f} | {gains[-1]:.3f} |"
@@ -58,16 +59,6 @@ def main(
             )
             print(notes[-1], file=sys.stderr)
     print(f"\nMean gain: {mean(gains):.4f}" if gains else "", *notes, sep="\n")
-
-
-def timed(*arguments: object) -> float:
-    started = time.perf_counter()
-    subprocess.run([sys.executable, *map(str, arguments)], stdout=sys.stderr, check=True)
-    return time.perf_counter() - started
-
-
-def scores(lists: Path, log: Path) -> dict[str, float]:
-    return evaluate(Location.of(lists), Location.of(log / "labels.jsonl"))
 
 
 def gru4rec_alone(model: StoredModel, log: Path) -> float:

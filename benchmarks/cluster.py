@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import typer
 
-from benchmarks.accuracy import scores
+from benchmarks.measuring import scores
 from nextcart.logs.simulate import START
 from nextcart.model.folder import StoredModel
 from nextcart.names import MINUTE, SECOND

@@ -28,8 +28,8 @@ within = "7d"
 
 | Preset | What it has |
 |---|---|
-| `fast` | Co-visitation and LightGBM |
-| `default` | Also the GraphFrames features, XGBoost, the blend, the catalogue, and the sources that are enabled below |
+| `fast` | Co-visitation and a small perceptron |
+| `default` | Also GraphFrames, LightGBM, XGBoost, the blend, and what else is enabled below |
 | `full` | Everything: all sources, CatBoost, and the two networks, which need the `neural` extra |
 
 The presets are the files in [conf/presets](../conf/presets), where the default views are listed too.
@@ -38,7 +38,7 @@ The presets are the files in [conf/presets](../conf/presets), where the default 
 
 | Variable | Meaning |
 |---|---|
-| `NEXTCART_CACHE` | The folder for jars, kernels, unpacked tables and logs, if not `~/.cache/nextcart` |
+| `NEXTCART_CACHE` | The folder for jars, compiled code, unpacked tables and logs, if not `~/.cache/nextcart` |
 | `NEXTCART_JARS` | A folder that `nextcart jars DIR` filled. Nothing is then fetched |
 | `NEXTCART_IVY_SETTINGS` | An Ivy settings file that names your Maven mirror |
 | `MLFLOW_TRACKING_URI` | Your MLflow server, if not `RUN/mlflow.db` (the cache folder, when `RUN` is a URL) |

@@ -9,7 +9,7 @@ from nextcart.settings.schema import Settings
 def test_the_default_preset_has_the_graph_both_rankers_and_the_usual_views():
     settings = load_settings()
     assert settings.graph.enabled
-    assert {"lightgbm", "xgboost"} <= settings.rankers.boosters().keys()
+    assert {"lightgbm", "xgboost"} <= settings.rankers.enabled_ones().keys()
     views = settings.covisit.views
     assert views["all"].top == 20
     assert views["click_to_click"].within == 12 * HOUR
@@ -22,7 +22,7 @@ def test_an_assignment_wins_over_a_file_which_wins_over_the_preset(tmp_path):
     (tmp_path / "mine.toml").write_text("\ufeffseed = 1\r\ngraph.enabled = true\r\n[covisit.views.all]\r\ntop = 7\r\n")
     assignments = ["seed=2", "input.columns.item=the thing", "input.actions.cart=3", "covisit.views.next.enabled=false"]
     settings = load_settings("fast", file_layer(str(tmp_path / "mine.toml")), assignment_layer(assignments))
-    assert (settings.seed, settings.graph.enabled, list(settings.rankers.boosters())) == (2, True, ["lightgbm"])
+    assert (settings.seed, settings.graph.enabled, list(settings.rankers.enabled_ones())) == (2, True, ["perceptron"])
     assert (settings.covisit.views["all"].top, settings.covisit.views["all"].once) == (7, True)
     assert (settings.input.columns.item, settings.input.actions.cart) == ("the thing", ["3"])
     assert "next" not in settings.covisit.views

@@ -3,7 +3,20 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from nextcart.sparse import Rows, among, fuse, locate, offsets_of, pull, slots, spread, summed, top, values_at
+from nextcart.sparse import (
+    Rows,
+    among,
+    fuse,
+    locate,
+    offsets_of,
+    pull,
+    slots,
+    spread,
+    summed,
+    top,
+    values_at,
+    weighted_sums,
+)
 from tests.samples import as_dicts
 
 WIDTH = 30
@@ -73,3 +86,10 @@ def test_grouping_and_summing(seed):
     for row, column, value in zip(rows, columns, values, strict=True):
         expected[row][column] += value
     assert as_dicts(summed(Rows.grouped(rows, columns, values, 7), WIDTH)) == expected
+
+
+def test_weighted_sums_of_each_rows_first_columns(seed):
+    random = np.random.default_rng(seed)
+    rows, matrix = random_rows(random, 20), random.integers(9, size=(WIDTH, 7)).astype(np.float32)
+    expected = [sum((w * matrix[c] for c, w in list(row.items())[:3]), np.zeros(7)) for row in as_dicts(rows)]
+    np.testing.assert_array_equal(weighted_sums(rows.firsts(3), matrix), expected)

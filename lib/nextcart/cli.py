@@ -17,6 +17,7 @@ app = typer.Typer(
     help="Learn each session's next clicks, carts and orders from a shop's log.",
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,  # Its imports take longer than all the rest of `--help`.
     pretty_exceptions_enable=False,
 )
 
@@ -54,9 +55,10 @@ def train(
     from nextcart.pipeline.run import Run
     from nextcart.pipeline.training import run_stages
     from nextcart.results import print_recall
+    from nextcart.spark.jvm import training_work
     from nextcart.spark.session import command_session, locate
 
-    with command_session(log, out, items or "") as spark:
+    with command_session(log, out, items or "", work=training_work(settings)) as spark:
         metrics = run_stages(Run(spark, log, locate(spark, out), settings, items), only=stage)
     if stage in (None, "blend"):
         print_recall(metrics["recall"])
@@ -75,7 +77,7 @@ def recommend(
     from nextcart.pipeline.recommending import write_lists
     from nextcart.spark.session import command_session, locate
 
-    with command_session(run, sessions, out) as spark:
+    with command_session(sessions, run, out) as spark:
         write_lists(spark, locate(spark, run), sessions, locate(spark, out), settings.input)
 
 
@@ -115,7 +117,7 @@ def tune(
     from nextcart.settings.layers import given_layer
     from nextcart.spark.session import command_session, locate
 
-    with command_session(log, run, out, items or "") as spark:
+    with command_session(log, run, out, items or "", work="boosting") as spark:
         training = Run(spark, log, locate(spark, run), settings, items)
         tuning.tune(training, trials, given_layer(config, assignments or []), locate(spark, out))
 

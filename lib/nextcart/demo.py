@@ -12,19 +12,21 @@ from nextcart.pipeline.run import Run
 from nextcart.pipeline.training import run_stages
 from nextcart.results import print_recall, stdout
 from nextcart.settings.schema import Settings
+from nextcart.spark.jvm import training_work
 from nextcart.spark.session import command_session
 from nextcart.storage import Location
 
-SESSIONS = 10_000
-ITEMS = 2000
+SESSIONS = 3000
+ITEMS = 600
 EXAMPLES = 3
 SHOWN = 10
 
 
 def run_demo(out: str, settings: Settings) -> None:
-    with command_session(out) as spark, TemporaryDirectory() as scratch:
-        pq.write_table(simulate_shop(SESSIONS, ITEMS), f"{scratch}/shop.parquet")
-        metrics = run_stages(Run(spark, f"{scratch}/shop.parquet", Location.of(out), settings))
+    with TemporaryDirectory() as scratch:
+        pq.write_table(simulate_shop(SESSIONS, ITEMS), log := f"{scratch}/shop.parquet")
+        with command_session(log, out, work=training_work(settings)) as spark:
+            metrics = run_stages(Run(spark, log, Location.of(out), settings))
     stdout.print("\nThe shop is simulated: these scores show that the jobs work, and say nothing about accuracy.")
     print_recall(metrics["recall"])
 

@@ -17,6 +17,11 @@ def kernel(function: Function) -> Function:
     return _compiled(function)
 
 
+def inner_kernel(function: Function) -> Function:
+    """A kernel that makes no array. Without counting references to its arguments, it is cheap to call in a loop."""
+    return _compiled(function, _nrt=False)
+
+
 def summing_kernel(function: Function) -> Function:
     """A kernel that may reorder its sums of floats, without which a dot product cannot use vector instructions."""
     return _compiled(function, fastmath={"reassoc", "contract"})

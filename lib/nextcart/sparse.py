@@ -48,10 +48,11 @@ class Rows(NamedTuple):
         """With each row's values summing to 1."""
         return self.valued(self.values / np.repeat(self.sums() + 1e-30, self.lengths))
 
-    def firsts(self) -> "Rows":
-        """Each row's first column alone, with the value 1."""
-        present = self.lengths > 0
-        return Rows(offsets_of(present), self.columns[self.offsets[:-1][present]], np.ones(present.sum(), np.float32))
+    def firsts(self, count: int = 1) -> "Rows":
+        """Each row's first `count` columns alone."""
+        offsets = offsets_of(np.minimum(self.lengths, count))
+        places = np.repeat(self.offsets[:-1] - offsets[:-1], np.diff(offsets)) + np.arange(offsets[-1])
+        return Rows(offsets, self.columns[places], self.values[places])
 
     def valued(self, values: np.ndarray) -> "Rows":
         return Rows(self.offsets, self.columns, values.astype(np.float32, copy=False))
@@ -113,6 +114,19 @@ def among(matrix: np.ndarray, rows: Rows) -> np.ndarray:
 def values_at(places: np.ndarray, values: np.ndarray, absent: float = 0) -> np.ndarray:
     """The values at the places that `locate` found."""
     return np.concatenate([values, [absent]], dtype=np.float32)[places]
+
+
+@kernel
+def weighted_sums(rows: Rows, matrix: np.ndarray) -> np.ndarray:
+    """The product with a dense matrix. Unlike BLAS's, it is the same for a row in a batch of any size."""
+    sums = np.zeros((len(rows.offsets) - 1, matrix.shape[1]), np.float32)
+    for row in range(len(sums)):
+        total = sums[row]
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            term, weight = matrix[rows.columns[at]], rows.values[at]
+            for axis in range(len(total)):
+                total[axis] += weight * term[axis]
+    return sums
 
 
 @kernel

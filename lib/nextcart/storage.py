@@ -153,11 +153,14 @@ class Location:
         with self.reading() as file:
             yield from pq.ParquetFile(file).iter_batches(columns=columns)
 
-    def read_parquet(self) -> pa.Table:
+    def read_parquet(self, columns: list[str] | None = None) -> pa.Table:
         """A folder that Spark wrote, as one table."""
         with self._reaching():
             return pq.read_table(
-                [part.path for part in self.children(".parquet")], filesystem=self.store, partitioning=None
+                [part.path for part in self.children(".parquet")],
+                columns=columns,
+                filesystem=self.store,
+                partitioning=None,
             )
 
     def checksum(self) -> str:

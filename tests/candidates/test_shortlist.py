@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
 
-from nextcart.candidates.covisitation import PRIOR
+from nextcart.candidates.covisitation import HOP_LINKS, PRIOR
+from nextcart.candidates.session import INDEX_AGE
 from nextcart.candidates.shortlist import Shortlister
 from nextcart.candidates.source import Query
+from nextcart.candidates.walks import FAINT, FIRST_LINKS
 from nextcart.index.covisit.neighbours import weights_of
 from nextcart.index.tables import open_index
 from nextcart.model.folder import StoredModel
+from nextcart.names import DAY
 from nextcart.settings.schema import Candidates
 from nextcart.storage import Location
 from tests.samples import START, as_dicts, as_sessions, clicks, random_sessions
@@ -21,7 +24,7 @@ def index(trained):
 
 @pytest.fixture(scope="module")
 def shortlister(index):
-    return Shortlister(index, Candidates())
+    return Shortlister(index, Candidates(walks=10))
 
 
 def test_a_shortlist_is_full_and_has_no_repeats(shortlister):
@@ -51,6 +54,11 @@ def test_session_and_revisit_features_worked_by_hand(shortlister):
     assert {name: matrix[name][shortlist.items[0].tolist().index(5)] for name in expected} == expected
 
 
+def test_the_indexs_age_counts_from_its_end(index, shortlister):
+    rows = [(0, [5], [index["items"].facts["end"] + days * DAY], [0]) for days in (-1, 3)]
+    assert shortlister.shortlist(as_sessions(rows)).features[INDEX_AGE].ravel().tolist() == [0, 3]
+
+
 def test_pair_and_community_features_equal_their_definitions(index, shortlister):
     sessions, table = as_sessions(ROWS), index["neighbours"]
     shortlist, view = shortlister.shortlist(sessions), list(table.facts["views"]).index("all")
@@ -67,3 +75,23 @@ def test_pair_and_community_features_equal_their_definitions(index, shortlister)
         }
         for name, values in expected.items():
             np.testing.assert_allclose(shortlist.features[name][row], values, rtol=1e-5, err_msg=name)
+
+
+def test_walks_equal_their_definition(index, shortlister):
+    def dense(first):
+        matrix = np.zeros((links.size, links.size))
+        for item, row in enumerate(as_dicts(links.firsts(first))):
+            matrix[item, list(row)] = list(row.values())
+        return matrix
+
+    links, session = index["neighbours"].links(), clicks([5, 80, 300])
+    shortlist, seeds = shortlister.shortlist(session), Query.of(session, 3, links.size).seeds
+    near, far = (dense(FIRST_LINKS)[seeds.columns], (dense(HOP_LINKS) @ dense(HOP_LINKS))[seeds.columns])
+    near, far = (chances / chances.sum(axis=1, keepdims=True) for chances in (near, far))
+    expected = {
+        "walk_log": seeds.values @ np.log1p((near + far) / 2 / FAINT),
+        "walk_far_last": far[0],
+        "walk_back_root": seeds.values @ np.sqrt(far / (index["items"]["events"] + PRIOR) @ dense(HOP_LINKS).T),
+    }
+    for name, values in expected.items():
+        np.testing.assert_allclose(shortlist.features[name][0], values[shortlist.items[0]], rtol=1e-3, err_msg=name)

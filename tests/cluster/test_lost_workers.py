@@ -23,7 +23,7 @@ def log(tmp_path_factory):
 def calm(cluster, log):
     """A run that lost nothing, and its lists."""
     run = log.parent / "calm"
-    cluster.run("train", log, "--out", run, *SETTINGS, "--set=rankers.lightgbm.trees=20")
+    cluster.run("train", log, "--out", run, *SETTINGS)
     cluster.run("recommend", run, log, "--out", run / "lists.parquet")
     return run
 
@@ -68,8 +68,11 @@ def test_during_scoring(cluster, log, calm, tmp_path):
 @pytest.mark.parametrize("ranker", ["lightgbm", "xgboost"])
 def test_during_ranker_training(cluster, log, calm, tmp_path, ranker):
     run = shutil.copytree(calm, tmp_path / "run")
-    settings = {"enabled": "true", "trees": 300, "patience": 300}
-    alone = ["--set=rankers.lightgbm.enabled=false", *(f"--set=rankers.{ranker}.{k}={v}" for k, v in settings.items())]
+    settings = {"enabled": "true", "trees": 400, "patience": 400}
+    alone = [
+        "--set=rankers.perceptron.enabled=false",
+        *(f"--set=rankers.{ranker}.{k}={v}" for k, v in settings.items()),
+    ]
     first_seen = {}
 
     def training(stage):

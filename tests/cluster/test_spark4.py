@@ -36,7 +36,7 @@ def test_the_default_preset_on_a_spark_4_cluster(python, shop, tmp_path):
         cluster.run("recommend", run, shop, "--out", lists)
     assert re.search(r"LightGBM's Python package, as this Spark 4\.3\S* has no SynapseML jar", printed)
     metrics = json.loads((run / "metrics.json").read_text())
-    assert metrics["stages"]["rankers"]["boosters"]["xgboost"]["workers"] == 2
+    assert metrics["stages"]["rankers"]["rankers"]["xgboost"]["workers"] == 2
     assert metrics["stages"]["graph"]["communities"] > 1
     assert metrics["recall"]["blend"]["clicks_mrr"] > metrics["recall"]["first_stage"]["clicks_mrr"]
     assert_lists_are_the_models(lists, run, shop)

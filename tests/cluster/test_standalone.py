@@ -40,10 +40,10 @@ def test_the_executors_have_no_nextcart_of_their_own(cluster):
 
 def test_both_rankers_train_on_two_workers_and_learn(run):
     metrics = json.loads((run / "metrics.json").read_text())
-    boosters = metrics["stages"]["rankers"]["boosters"]
-    trainers = {booster["trainer"]: booster["workers"] for booster in boosters.values()}
-    assert trainers == {"SynapseML": 2, "SparkXGBRanker": 2}
-    for name in boosters:
+    rankers = metrics["stages"]["rankers"]["rankers"]
+    trainers = {ranker["trainer"]: ranker["workers"] for ranker in rankers.values()}
+    assert trainers == {"NumPy": 1, "SynapseML": 2, "SparkXGBRanker": 2}
+    for name in rankers:
         assert metrics["recall"][name]["clicks_mrr"] > metrics["recall"]["first_stage"]["clicks_mrr"]
 
 

@@ -1,16 +1,32 @@
 import math
 
+import pandas as pd
 import pytest
 
-from nextcart.index.items import item_statistics
-from nextcart.names import DAY
-from tests.samples import SESSION_TABLE
+from nextcart.index.items import UNIT, item_counts, item_statistics
+from nextcart.names import DAY, Action
+from tests.samples import SESSION_TABLE, START, random_sessions
 
 
 def statistics(spark, rows, days):
-    return {
-        row.item: row for row in item_statistics(spark.createDataFrame(rows, SESSION_TABLE), days * DAY, days).collect()
-    }
+    sessions = spark.createDataFrame(rows, SESSION_TABLE)
+    return {row.item: row for row in item_statistics(sessions, 3, days * DAY, days).collect()}
+
+
+def test_the_tallies_equal_a_count_of_the_events(spark):
+    rows, end = random_sessions(0), START + 8 * DAY
+    events = pd.DataFrame(
+        (session, item, time, action, items[at + 1 : at + 2] == [item], at == len(items) - 1)
+        for session, items, times, actions in rows
+        for at, (item, time, action) in enumerate(zip(items, times, actions, strict=True))
+    ).set_axis(["session", "item", "time", "action", "stays", "exits"], axis=1)
+    for row in item_counts(spark.createDataFrame(rows, SESSION_TABLE).repartition(3), 30, end).collect():
+        own = events[events["item"] == row.item]
+        carts = own[own["action"] == Action.CART]
+        assert (row.events, row.carts, row.sessions_cart) == (len(own), len(carts), carts["session"].nunique())
+        assert (row.first, row.last) == (own["time"].min(), own["time"].max())
+        assert (row.stays, row.exits) == (own["stays"].sum(), own["exits"].sum())
+        assert row.cart_7 / UNIT == pytest.approx((0.5 ** ((end - carts["time"]).clip(0) / DAY / 7)).sum())
 
 
 def test_counts_and_rates(spark):

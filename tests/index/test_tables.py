@@ -5,7 +5,7 @@ import pytest
 
 from nextcart.errors import InputError
 from nextcart.index.ids import ItemIds
-from nextcart.index.tables import StoredTable
+from nextcart.index.tables import StoredTable, unpacked_column
 from nextcart.index.writing import write_table
 from nextcart.storage import Location
 
@@ -59,3 +59,9 @@ def test_ids(spark, tmp_path, kind, known, asked, numbers):
     ids = ItemIds(write_table(frame, Location.of(tmp_path / "ids"), len(known)).open())
     assert ids.numbers(pa.array(asked)).tolist() == numbers
     assert ids.ids([2, 0]).to_pylist() == [known[2], known[0]]
+
+
+@pytest.mark.parametrize("kind", [pa.binary(), pa.large_binary()])
+def test_a_slice_of_a_packed_column_unpacks_to_its_own_rows(kind):
+    offsets, content = unpacked_column(pa.array([b"a"] * 20 + [b"bc", b"", b"d", b"e"], kind)[20:23])
+    assert (offsets.tolist(), content.tobytes()) == ([0, 2, 2, 3], b"bcd")

@@ -1,6 +1,6 @@
 """A model of each released format still opens, and gives the lists that it gave when it was stored.
 
-The models were trained on the simulated shop with every source and ranker, all given equal weight in the blend.
+The models were trained on the simulated shop with everything that their format added, and equal weights in the blend.
 Never write one of them again.
 """
 

@@ -27,6 +27,7 @@ networks = { graphsage.enabled = false, gru4rec.enabled = false }
 [rankers]
 oversampling.order = 3
 features_per_action = 12
+perceptron = { units = [16], epochs = 3 }
 lightgbm.enabled = false
 xgboost.enabled = false
 catboost.trees = 60
@@ -79,7 +80,7 @@ def test_the_catalogue_proposes_and_describes_an_item_that_no_event_names(run):
 def test_tune_writes_a_config_file_and_spares_others(run, arguments, tmp_path):
     finished = nextcart("tune", *arguments, "--run", run, "--trials", 2, "--out", tmp_path / "tuned.toml")
     assert finished.status == 0, finished.err
-    assert "catboost trial 2 of 2" in finished.err
+    assert all(f"{ranker} trial 2 of 2" in finished.err for ranker in ("catboost", "perceptron"))
     assert tomllib.loads((tmp_path / "tuned.toml").read_text())["rankers"]["catboost"].keys() >= {"leaves", "l2"}
     assert load_settings("full", file_layer(str(tmp_path / "tuned.toml"))).rankers.features_per_action == 12
     assert "did not write it" in nextcart("tune", *arguments, "--run", run, "--out", arguments[-1]).err
@@ -95,10 +96,10 @@ def test_asking_for_the_networks_without_pytorch_gets_the_install_command(spark,
 @pytest.mark.neural
 def test_the_networks_train_through_spark_and_score_without_pytorch(spark, shop, tmp_path):
     networks = [f"--set=networks.{name}.enabled=true" for name in ("gru4rec", "graphsage")]
-    finished = nextcart("train", shop, "--out", tmp_path, "--preset=fast", "--set=rankers.lightgbm.trees=20", *networks)
+    finished = nextcart("train", shop, "--out", tmp_path, "--preset=fast", *networks)
     assert finished.status == 0, finished.err
     metrics = json.loads((tmp_path / "metrics.json").read_text())
-    assert metrics["weights"]["clicks"].keys() == {"lightgbm", "gru4rec", "graphsage"}
+    assert metrics["weights"]["clicks"].keys() == {"perceptron", "gru4rec", "graphsage"}
     assert metrics["recall"]["gru4rec"]["clicks"] > 3 * metrics["recall"]["popular"]["clicks"]
     logged = sqlite3.connect(tmp_path / "mlflow.db").execute(
         "SELECT value FROM metrics WHERE key = 'gru4rec.loss' ORDER BY step"

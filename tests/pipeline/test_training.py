@@ -20,17 +20,18 @@ from tests.conftest import nextcart
 def test_metrics_hold_every_way_of_listing(trained):
     metrics = json.loads((trained / "metrics.json").read_text())
     recall = metrics["recall"]
-    for name in ("first_stage", "lightgbm", "xgboost", "blend"):
+    for name in ("first_stage", "perceptron", "lightgbm", "xgboost", "blend"):
         scores = recall[name]
         assert 2 * recall["popular"]["total"] < scores["total"] <= recall["ceiling"]["total"]
         assert scores["total"] == pytest.approx(0.1 * scores["clicks"] + 0.3 * scores["carts"] + 0.6 * scores["orders"])
-    mrr = {name: recall[name]["clicks_mrr"] for name in ("first_stage", "lightgbm", "xgboost")}
-    assert min(mrr["lightgbm"], mrr["xgboost"]) > 1.5 * mrr["first_stage"]
+    mrr = {name: recall[name]["clicks_mrr"] for name in ("perceptron", "lightgbm", "xgboost")}
+    assert min(mrr.values()) > 1.5 * recall["first_stage"]["clicks_mrr"]
     assert recall["blend"]["total_low"] < recall["blend"]["total"] < recall["blend"]["total_high"]
     assert recall["popular"]["coverage"] < 0.1 < 0.9 < recall["blend"]["coverage"]
     assert sum(metrics["share_of_hits"].values()) == pytest.approx(1)
     assert metrics["stages"]["graph"]["seconds"] > 0
-    assert metrics["stages"]["rankers"]["boosters"]["lightgbm"]["trainer"] == "SynapseML"
+    assert 0.2 < metrics["stages"]["graph"]["peak_gib"] < 50
+    assert metrics["stages"]["rankers"]["rankers"]["lightgbm"]["trainer"] == "SynapseML"
     assert metrics["refit_check"]["recall_on_seen_sessions"] >= recall["blend"]["total_low"]
 
 
@@ -92,7 +93,7 @@ def test_a_log_of_clicks_with_text_ids_from_a_dataframe(spark, tmp_path):
     log = log.assign(thing=log.pop("aid").map('=item "{}", red'.format), session=log["session"].map("s,{}".format))
     pq.write_table(pa.Table.from_pandas(log), tmp_path / "log.parquet")
     spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
-    settings = {"input.columns.item": "thing", "tracking.enabled": False, "rankers.lightgbm.trees": 10}
+    settings = {"input.columns.item": "thing", "tracking.enabled": False}
     metrics = package.train(spark.read.parquet(str(tmp_path / "log.parquet")), tmp_path / "run", "fast", settings)
     assert spark.conf.get("spark.sql.session.timeZone") == "Asia/Tokyo"
     spark.conf.set("spark.sql.session.timeZone", "UTC")

@@ -6,7 +6,7 @@ import xgboost
 
 from nextcart.names import Action
 from nextcart.ranking.forest import Forest
-from nextcart.ranking.formats import FORMATS
+from nextcart.ranking.formats import BOOSTERS
 
 
 def awkward_rows(seed, size=3000):
@@ -19,14 +19,14 @@ def awkward_rows(seed, size=3000):
 
 
 def our_scores(name, model, rows):
-    forest = Forest.of(FORMATS[name].trees(model), target=rows.shape[1] - 1)
+    forest = Forest.of(BOOSTERS[name](model), target=rows.shape[1] - 1)
     scores = forest.scores(np.ascontiguousarray(rows[:, :-1].T), list(Action))
     return scores[rows[:, -1].astype(int), np.arange(len(rows))]
 
 
 def on_the_thresholds(name, model, rows):
     rows = rows.copy()
-    splits = [split for tree in FORMATS[name].trees(model) for split in tree.splits if split.feature < 5]
+    splits = [split for tree in BOOSTERS[name](model) for split in tree.splits if split.feature < 5]
     for row, split in enumerate(splits[: len(rows) // 3]):
         with np.errstate(over="ignore"):
             rows[2 * row : 2 * row + 2, split.feature] = (

@@ -1,5 +1,7 @@
 import itertools
 import os
+import shlex
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ from nextcart.spark.cluster import Cluster
 from nextcart.spark.installation import Installation
 from nextcart.spark.jars import find_jars
 from nextcart.spark.java import checked_java
+from nextcart.spark.jvm import jvm_options
 from nextcart.spark.submit import submit_command
 
 JOBS = Path(__file__).parents[2] / "jobs"
@@ -66,4 +69,18 @@ def test_an_unknown_job_gets_the_list_of_jobs():
 
 @pytest.mark.parametrize(("size", "partitions"), [(0, 1), (25, 3), (500, 8), (801, 16), (8000, 80)])
 def test_partitions_follow_the_input_and_the_cluster(size, partitions):
-    assert Cluster(executors=2, slots=8, cores_per_executor=4).partitions(size, least=10, most=100) == partitions
+    assert (
+        Cluster(executors=2, slots=8, cores_per_executor=4, task_bytes=0).partitions(size, least=10, most=100)
+        == partitions
+    )
+
+
+def test_a_small_log_gets_the_quick_compiler_and_training_leaves_a_class_archive(tmp_path):
+    os.environ["NEXTCART_CACHE"] = str(tmp_path / "a cache")
+    options = partial(jvm_options, checked_java(), Installation.find().home)
+    assert "TieredStopAtLevel" in options(__file__, "scoring")
+    assert "TieredStopAtLevel" not in options("s3a://shop/log", "scoring")
+    assert "Archive" not in options("", "scoring")
+    archive = shlex.split(options("", "training"))[-1].removeprefix("-XX:ArchiveClassesAtExit=")
+    Path(archive).touch()
+    assert f"-XX:SharedArchiveFile={archive}" in shlex.split(options("", "training"))

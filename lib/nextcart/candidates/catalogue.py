@@ -37,7 +37,7 @@ class CatalogueMatch:
         return Advice(proposals, lambda chosen: self._describe(query, chosen))
 
     def _describe(self, query: Query, chosen: Chosen) -> Features:
-        features, last = {}, query._replace(seeds=query.seeds.firsts())
+        features, last = {}, query._replace(seeds=query.seeds.firsts().shares())
         prices = np.where(self._priced[chosen.items], self._log_prices[chosen.items], np.nan)
         for name, seeds in {"session": query, "last": last}.items():
             for group, numbers in self._groups.items():

@@ -5,7 +5,7 @@ import numpy as np
 from nextcart.candidates.source import Advice, Chosen, Features, Index, Query
 from nextcart.kernels import summing_kernel
 from nextcart.settings.schema import Candidates
-from nextcart.sparse import Rows, spread
+from nextcart.sparse import Rows, spread, weighted_sums
 
 
 class Embedding:
@@ -28,18 +28,10 @@ class Embedding:
         return features | {f"{self._name}_session_lead": whole - whole.mean(axis=1, keepdims=True)}
 
 
-@summing_kernel
 def centres(rows: Rows, vectors: np.ndarray) -> np.ndarray:
     """The direction of each row's weighted sum of vectors, or zeros."""
-    sums = np.zeros((len(rows.offsets) - 1, vectors.shape[1]), np.float32)
-    for row in range(len(sums)):
-        centre = sums[row]
-        for at in range(rows.offsets[row], rows.offsets[row + 1]):
-            vector, weight = vectors[rows.columns[at]], rows.values[at]
-            for axis in range(len(centre)):
-                centre[axis] += weight * vector[axis]
-        centre /= np.sqrt(_dot(centre, centre)) + np.float32(1e-12)
-    return sums
+    sums = weighted_sums(rows, vectors)
+    return sums / (np.linalg.norm(sums, axis=1, keepdims=True) + np.float32(1e-12))
 
 
 @summing_kernel
@@ -48,13 +40,8 @@ def cosines(directions: np.ndarray, rows: Rows, vectors: np.ndarray) -> np.ndarr
     found = np.empty(len(rows.columns), np.float32)
     for row in range(len(directions)):
         for at in range(rows.offsets[row], rows.offsets[row + 1]):
-            found[at] = _dot(directions[row], vectors[rows.columns[at]])
+            direction, vector, total = directions[row], vectors[rows.columns[at]], np.float32(0)
+            for axis in range(len(vector)):
+                total += direction[axis] * vector[axis]
+            found[at] = total
     return found
-
-
-@summing_kernel
-def _dot(left: np.ndarray, right: np.ndarray) -> np.float32:
-    total = np.float32(0)
-    for axis in range(len(left)):
-        total += left[axis] * right[axis]
-    return total

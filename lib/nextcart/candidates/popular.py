@@ -16,11 +16,12 @@ class Popularity:
         self._statistics = {
             name: column for name, column in index["items"].numbers().items() if name.startswith("item_")
         }
+        self._by_item = np.column_stack(list(self._statistics.values()))  # One trip to memory for each candidate.
         self._popular = most_popular(index["items"], Action.CLICK, settings.count)
 
     def advise(self, query: Query) -> Advice:
         def describe(chosen: Chosen) -> Features:
-            features = {name: column[chosen.items] for name, column in self._statistics.items()}
+            features = dict(zip(self._statistics, np.moveaxis(self._by_item.take(chosen.items, 0), 2, 0), strict=True))
             return features | {f"session_{name}": query.mean_of(self._statistics[name]) for name in OF_THE_SESSION}
 
         each = (query.sessions.size, 1)

@@ -8,22 +8,24 @@ from nextcart.settings.schema import Candidates
 from nextcart.sparse import locate, values_at
 
 THURSDAY = 3  # 1 January 1970, counting from Monday.
+INDEX_AGE = "session_days_after_index"
+"""What was popular lately says less as the index ages."""
 
 
 class OwnEvents:
     def __init__(self, name: str, index: Index, settings: Candidates) -> None:
-        pass
+        self._end = index[name].facts["end"]
 
     def advise(self, query: Query) -> Advice:
         def describe(chosen: Chosen) -> Features:
-            whole = {name: values[:, None] for name, values in session_features(query).items()}
+            whole = {name: values[:, None] for name, values in session_features(query, self._end).items()}
             return whole | _revisit_features(query, chosen)
 
         # The root keeps an old item above the other sources' proposals.
         return Advice({"revisit": query.visits.rows.valued(np.sqrt(query.visits.rows.values))}, describe)
 
 
-def session_features(query: Query) -> dict[str, np.ndarray]:
+def session_features(query: Query, index_end: int) -> dict[str, np.ndarray]:
     """One value for each session."""
     sessions = query.sessions
     lengths = sessions.lengths
@@ -44,6 +46,7 @@ def session_features(query: Query) -> dict[str, np.ndarray]:
         "session_last_action": actions[last],
         "session_seconds": (times[last] - times[first]) / SECOND,
         "session_weekday": (times[last] // DAY + THURSDAY) % 7,
+        INDEX_AGE: np.maximum(times[last] - index_end, 0) / DAY,
     }
 
 

@@ -16,6 +16,7 @@ from nextcart.candidates.sequence import NextItemNetwork
 from nextcart.candidates.session import OwnEvents
 from nextcart.candidates.similar_sessions import SessionVotes
 from nextcart.candidates.source import Chosen, Features, Index, Query, Source, of_best
+from nextcart.candidates.walks import Walks
 from nextcart.logs.batch import Sessions
 from nextcart.names import CATEGORY
 from nextcart.settings.schema import Candidates, Votes
@@ -25,6 +26,7 @@ SOURCES: list[tuple[str, type[Source]]] = [
     ("items", OwnEvents),
     ("items", Popularity),
     ("neighbours", Covisitation),
+    ("neighbours", Walks),
     ("graph", GraphPlace),
     ("catalogue", CatalogueMatch),
     ("word2vec", Embedding),

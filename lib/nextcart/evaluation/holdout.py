@@ -73,7 +73,7 @@ class Scored(NamedTuple):
 
 def members_of(model: StoredModel) -> list[str]:
     """The first stage, then all that can be blended."""
-    return [FIRST_STAGE, *model.boosters, *(network for network in SCORING_FEATURES if network in model.index)]
+    return [FIRST_STAGE, *model.rankers, *(network for network in SCORING_FEATURES if network in model.index)]
 
 
 def score_cuts(cuts: DataFrame, model: StoredModel) -> DataFrame:
@@ -84,7 +84,7 @@ def score_cuts(cuts: DataFrame, model: StoredModel) -> DataFrame:
 
 def scored_rows(model: StoredModel, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     shortlister = Shortlister(open_index(model.index), model.recipe.candidates)
-    ensemble = Ensemble(model.recipe.features, model.recipe.selection, model.boosters)
+    ensemble = Ensemble(model.recipe.features, model.recipe.selection, model.rankers)
     wanted = dict.fromkeys(members_of(model), sorted(set(model.recipe.ranked_as().values())))
     for cuts in in_batches(batches):
         shortlist = shortlister.shortlist(Sessions.from_arrow(cuts))

@@ -8,7 +8,7 @@ import numpy as np
 from pyspark.sql import DataFrame, SparkSession
 
 from nextcart.index.catalogue import catalogue_table
-from nextcart.index.covisit.buckets import EVENTS_PER_BUCKET, neighbours_by_kernel
+from nextcart.index.covisit.buckets import bucket_count, neighbours_by_kernel
 from nextcart.index.covisit.join import neighbours_by_join
 from nextcart.index.covisit.neighbours import Counting
 from nextcart.index.graph import graph_features, strongest_edges
@@ -62,18 +62,24 @@ def _items(site: Site) -> Facts:
     start, end = outline(site.sessions).period
     days = max(end - start, 1) / DAY
     table = write_table(
-        item_statistics(site.sessions, end, days), site.folder / "items", site.width, end=end, days=days
+        item_statistics(site.sessions, site.width, end, days),
+        site.folder / "items",
+        site.width,
+        start=start,
+        end=end,
+        days=days,
     )
     return {"items": int(np.count_nonzero(table.open()["events"])), "days": round(days, 1)}
 
 
 def _covisit(site: Site) -> Facts:
     settings, items = site.settings.covisit, site.stored("items").open()
-    counting = Counting.within_budget(settings, items.facts["end"], int(np.ceil(np.sqrt(items["events"])).sum()))
+    roots = int(np.ceil(np.sqrt(items["events"])).sum())
+    counting = Counting.within_budget(settings, items.facts["start"], items.facts["end"], roots)
     if settings.engine == "sql":
         neighbours = neighbours_by_join(site.sessions, counting)
     else:
-        buckets = Cluster.of(site.spark).partitions(items["events"].sum(), *EVENTS_PER_BUCKET)
+        buckets = bucket_count(Cluster.of(site.spark), int(items["events"].sum()), counting)
         neighbours = neighbours_by_kernel(site.sessions, counting, buckets)
     table = write_table(neighbours, site.folder / "neighbours", site.width, views=settings.model_dump()["views"])
     return {"views": len(settings.views), "shards": len(table.shards)}

@@ -8,7 +8,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -79,6 +79,16 @@ class StoredTable:
     def at(cls, location: Location) -> "StoredTable":
         return cls(location, **(location / MANIFEST).read_json())
 
+    @classmethod
+    def sealed(
+        cls, location: Location, rows: int, facts: dict[str, Any], checksums: Callable[[list[Location]], Iterable[str]]
+    ) -> "StoredTable":
+        """Make a table of the shards that have been written in a folder."""
+        shards = location.children(".parquet")
+        table = cls(location, rows, dict(zip([shard.name for shard in shards], checksums(shards), strict=True)), facts)
+        table.save_manifest(location)
+        return table
+
     def save_manifest(self, location: Location) -> None:
         (location / MANIFEST).write_json({"rows": self.rows, "shards": self.shards, "facts": self.facts})
 
@@ -97,9 +107,12 @@ class StoredTable:
             return Table(folder, self.facts)
 
     def _fetch(self, name: str, folder: Path) -> Path:
-        copy = Location.of(folder / name)
-        (self.location / name).copy_to(copy)
-        if copy.checksum() != self.shards[name]:
+        digest = hashlib.sha256()
+        with (folder / name).open("wb") as copy:
+            for block in (self.location / name).blocks():
+                digest.update(block)
+                copy.write(block)
+        if digest.hexdigest() != self.shards[name]:
             raise InputError(f"{self.location / name} is damaged: its checksum is not the one it was written with.")
         return folder / name
 
@@ -117,7 +130,8 @@ def packed_column(offsets: np.ndarray, values: np.ndarray) -> pa.Array:
 
 def unpacked_column(column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """A packed column's offsets and bytes."""
-    _, offsets, content = column.cast(pa.large_binary()).buffers()
+    column = column.cast(pa.large_binary())
+    _, offsets, content = column.buffers()
     bounds = np.frombuffer(offsets, np.int64)[column.offset : column.offset + len(column) + 1]
     return bounds - bounds[0], np.frombuffer(content or b"", np.uint8)[bounds[0] : bounds[-1]]
 

@@ -15,11 +15,10 @@ def write_table(frame: DataFrame, location: Location, rows: int, **facts: Any) -
     """Have the executors write a frame whose first column numbers its rows, from 0 to below `rows`."""
     options = {"maxRecordsPerFile": str(SHARD_ROWS), "parquet.enable.dictionary": "false"}
     frame.write.options(**options).parquet(location.url, mode="overwrite")
-    shards = location.children(".parquet")
-    if sum(shard.info().size for shard in shards) < CHECKSUM_HERE_BYTES:
-        checksums = [shard.checksum() for shard in shards]
-    else:
-        checksums = on_executors(frame.sparkSession, Location.checksum, shards)
-    table = StoredTable(location, rows, dict(zip([shard.name for shard in shards], checksums, strict=True)), facts)
-    table.save_manifest(location)
-    return table
+
+    def checksums(shards: list[Location]) -> list[str]:
+        if sum(shard.info().size for shard in shards) < CHECKSUM_HERE_BYTES:
+            return [shard.checksum() for shard in shards]
+        return on_executors(frame.sparkSession, Location.checksum, shards)
+
+    return StoredTable.sealed(location, rows, facts, checksums)

@@ -4,22 +4,22 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from nextcart.errors import InputError
 from nextcart.index.tables import StoredTable
 from nextcart.names import Action
-from nextcart.ranking.formats import FORMATS
+from nextcart.ranking.formats import RANKER_FILES
 from nextcart.settings.schema import Candidates, Input
 from nextcart.storage import Location
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 CURRENT = "current.json"
 
 
 class Recipe(BaseModel):
-    """How to score a session, apart from the index and the trees."""
+    """How to score a session, apart from the index and the rankers."""
 
     input: Input
     candidates: Candidates
@@ -40,8 +40,8 @@ class Manifest(BaseModel):
     version: str
     recipe: Recipe
     tables: list[str]
-    boosters: dict[str, str]
-    """Each booster's checksum."""
+    rankers: dict[str, str] = Field(validation_alias=AliasChoices("rankers", "boosters"))
+    """Each ranker's checksum. Format 1 has them under `boosters`."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class StoredModel:
     version: str
     recipe: Recipe
     index: dict[str, StoredTable]
-    boosters: dict[str, str]
+    rankers: dict[str, str]
 
     @classmethod
     def in_use(cls, run: Location) -> "StoredModel":
@@ -64,15 +64,15 @@ class StoredModel:
     @classmethod
     def at(cls, folder: Location) -> "StoredModel":
         manifest = _checked(folder, (folder / MANIFEST).read_json())
-        boosters = {}
-        for name, checksum in manifest.boosters.items():
-            file = folder / "rankers" / FORMATS[name].file
+        rankers = {}
+        for name, checksum in manifest.rankers.items():
+            file = folder / "rankers" / RANKER_FILES[name]
             content = file.read_bytes()
             if hashlib.sha256(content).hexdigest() != checksum:
                 raise InputError(f"{file} is damaged: its checksum is not the one it was written with.")
-            boosters[name] = content.decode()
+            rankers[name] = content.decode()
         index = {name: StoredTable.at(folder / "index" / name) for name in manifest.tables}
-        return cls(manifest.version, manifest.recipe, index, boosters)
+        return cls(manifest.version, manifest.recipe, index, rankers)
 
     def shard_copies(self, folder: Location) -> list[tuple[Location, Location]]:
         """The files to copy, from and to, before `describe_in(folder)`."""
@@ -86,11 +86,11 @@ class StoredModel:
     def describe_in(self, folder: Location) -> None:
         for name, table in self.index.items():
             table.save_manifest(folder / "index" / name)
-        for name, model in self.boosters.items():
-            (folder / "rankers" / FORMATS[name].file).write_bytes(model.encode())
-        checksums = {name: hashlib.sha256(model.encode()).hexdigest() for name, model in self.boosters.items()}
+        for name, model in self.rankers.items():
+            (folder / "rankers" / RANKER_FILES[name]).write_bytes(model.encode())
+        checksums = {name: hashlib.sha256(model.encode()).hexdigest() for name, model in self.rankers.items()}
         manifest = Manifest(
-            format=FORMAT, version=self.version, recipe=self.recipe, tables=list(self.index), boosters=checksums
+            format=FORMAT, version=self.version, recipe=self.recipe, tables=list(self.index), rankers=checksums
         )
         (folder / MANIFEST).write_json(manifest.model_dump(mode="json"))
 
@@ -113,9 +113,9 @@ def put_in_use(run: Location, version: str, keep: int) -> None:
 
 
 def _checked(folder: Location, content: Any) -> Manifest:
-    if isinstance(content, dict) and content.get("format", FORMAT) != FORMAT:
+    if isinstance(content, dict) and content.get("format", FORMAT) not in range(1, FORMAT + 1):
         raise InputError(
-            f"{folder} has model format {content['format']}, and this nextcart reads {FORMAT}. Upgrade nextcart."
+            f"{folder} has model format {content['format']}, and this nextcart reads up to {FORMAT}. Upgrade nextcart."
         )
     try:
         return Manifest.model_validate(content)

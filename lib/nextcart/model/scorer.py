@@ -32,8 +32,8 @@ class Scorer:
         for target, weights in self._weights.items():
             for member in filter(weights.get, weights):
                 self._wanted[member].append(target)
-        boosters = {name: text for name, text in model.boosters.items() if name in self._wanted}
-        self._ensemble = Ensemble(recipe.features, recipe.selection, boosters)
+        rankers = {name: text for name, text in model.rankers.items() if name in self._wanted}
+        self._ensemble = Ensemble(recipe.features, recipe.selection, rankers)
 
     def lists(self, sessions: Sessions) -> dict[Action, Ranked]:
         shortlist = self._shortlister.shortlist(sessions.in_order())

@@ -18,7 +18,7 @@ from nextcart.ranking.blend import Tuning, blend_weights
 def blend(run: Run) -> Facts:
     model = draft_model(run, HISTORY_INDEX, weights={})
     scores = scored_parts(run, model, [BLEND, REPORT], "scores")
-    members = members_of(model)[1:] if model.boosters else [FIRST_STAGE]
+    members = members_of(model)[1:] if model.rankers else [FIRST_STAGE]
     for target in sorted(set(model.recipe.ranked_as().values())):
         scored = Scored.select(scores, BLEND, target)
         tuning = Tuning({member: scored.scores[member] for member in members}, scored.right, scored.owners)

@@ -1,8 +1,10 @@
 """The stages that make the feature table and train the rankers on it."""
 
 import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from nextcart.evaluation.curves import training_curves
@@ -12,20 +14,26 @@ from nextcart.model.folder import Recipe, StoredModel
 from nextcart.names import Action
 from nextcart.pipeline.preparing import HISTORY_INDEX
 from nextcart.pipeline.run import Run
-from nextcart.ranking.boosters import Lesson, Trained, Trainer
 from nextcart.ranking.catboost import train_catboost
 from nextcart.ranking.forest import TARGET
-from nextcart.ranking.formats import FORMATS
+from nextcart.ranking.formats import BOOSTERS, RANKER_FILES
+from nextcart.ranking.lesson import Lesson, Trained
 from nextcart.ranking.lightgbm import train_lightgbm
-from nextcart.ranking.selection import masked, select_features
-from nextcart.ranking.table import EVEN, GROUP, VALIDATION, feature_names, feature_table
+from nextcart.ranking.selection import select_features
+from nextcart.ranking.softmax import train_perceptron
+from nextcart.ranking.table import GROUP, VALIDATION, Selection, feature_names, feature_table
 from nextcart.ranking.xgboost import train_xgboost
-from nextcart.settings.schema import Booster
+from nextcart.settings.schema import Ranker
 from nextcart.spark.cluster import Cluster, on_executor
 from nextcart.spark.surviving import surviving
 from nextcart.storage import Location
 
-TRAINERS: dict[str, Trainer] = {"lightgbm": train_lightgbm, "xgboost": train_xgboost, "catboost": train_catboost}
+TRAINERS: dict[str, Callable[[Lesson, Any], Trained]] = {
+    "perceptron": train_perceptron,
+    "lightgbm": train_lightgbm,
+    "xgboost": train_xgboost,
+    "catboost": train_catboost,
+}
 MIN_GROUPS = 100  # With fewer examples, the first stage ranks better than trees would.
 MIN_TARGET_GROUPS = 30
 LENDERS = {Action.CLICK: Action.CART, Action.CART: Action.ORDER, Action.ORDER: Action.CART}
@@ -34,62 +42,62 @@ LENDERS = {Action.CLICK: Action.CART, Action.CART: Action.ORDER, Action.ORDER: A
 def features(run: Run) -> Facts:
     settings, index = run.settings, stored_index(run.work / HISTORY_INDEX, run.settings)
     names = on_executor(run.spark, feature_names, run.sample_of_cuts(), index, settings.candidates)
-    run.write(feature_table(run.read("cuts").where(F.col(PART) == RANKERS), index, names, settings), "features")
 
-    table, kept = run.read("features"), settings.rankers.features_per_action
-    sizes = F.count_if(EVEN).alias("rows"), F.count_distinct(GROUP).alias("groups")
-    counts = table.groupBy(TARGET, VALIDATION).agg(*sizes).collect()
-    return {
-        "rows": sum(count.rows for count in counts),
-        "features": len(names),
-        "validation_groups": sum(count.groups for count in counts if count[VALIDATION]),
-        "groups": {a.plural: sum(count.groups for count in counts if count[TARGET] == a) for a in Action},
-        "names": names,
-        "selection": select_features(table, names, kept, settings.seed) if kept else {},
-    }
+    def written(selection: Selection) -> Facts:
+        cuts = run.read("cuts").where(F.col(PART) == RANKERS)
+        run.write(feature_table(cuts, index, names, selection, settings), "features")
+        groups = (run.work / "features").read_parquet([GROUP, TARGET, VALIDATION]).to_pandas()
+        rows, groups = len(groups), groups.drop_duplicates()
+        return {
+            "rows": rows,
+            "features": len(names),
+            "validation_groups": int(groups[VALIDATION].sum()),
+            "groups": {action.plural: int((groups[TARGET] == action).sum()) for action in Action},
+            "names": names,
+            "selection": selection,
+        }
+
+    table = written({})
+    if (count := settings.rankers.features_per_action) and can_learn(table):
+        return written(_lesson(run, table).in_one_task(partial(select_features, names, count, settings.seed)))
+    return table
 
 
 def rankers(run: Run) -> Facts:
-    groups = run.facts("features")["groups"]
-    if not can_learn(run):
+    table = run.facts("features")
+    groups = table["groups"]
+    if not can_learn(table):
         note = f"The hold-out gave {sum(groups.values())} examples, too few for a ranker. The first stage ranks alone."
-        return {"boosters": {}, "targets": {action.plural: action.plural for action in Action}, "notes": [note]}
+        return {"rankers": {}, "targets": {action.plural: action.plural for action in Action}, "notes": [note]}
 
-    models, boosters, notes = {}, {}, []
-    for name, settings in run.settings.rankers.boosters().items():
+    boosters, trained, notes = {}, {}, []
+    for name, settings in run.settings.rankers.enabled_ones().items():
         started = time.perf_counter()
-        models[name], trainer, workers = train_booster(run, name, settings)
-        _model_file(run, name).write_bytes(models[name].encode())
-        seconds = time.perf_counter() - started
-        trees = sum(bool(tree.splits) for tree in FORMATS[name].trees(models[name]))
-        boosters[name] = {"trainer": trainer, "workers": workers, "trees": trees, "seconds": round(seconds, 2)}
-        notes.append(
-            f"{name}: {trees} trees in {seconds:.0f} s on {workers} worker{'s' * (workers > 1)}, by {trainer}."
-        )
+        model, trainer, workers = train_ranker(run, name, settings)
+        _model_file(run, name).write_bytes(model.encode())
+        seconds, size = time.perf_counter() - started, ""
+        trained[name] = {"trainer": trainer, "workers": workers, "seconds": round(seconds, 2)}
+        if name in BOOSTERS:
+            boosters[name] = [tree for tree in BOOSTERS[name](model) if tree.splits]
+            trained[name]["trees"], size = len(boosters[name]), f"{len(boosters[name])} trees in "
+        notes.append(f"{name}: {size}{seconds:.0f} s on {workers} worker{'s' * (workers > 1)}, by {trainer}.")
     targets = {action.plural: _ranked_as(action, groups).plural for action in Action}
     notes += [
         f"Too few {own} to learn from: they borrow the ranker of {lent}."
         for own, lent in targets.items()
         if own != lent
     ]
-    return {"boosters": boosters, "targets": targets, "curves": training_curves(_table(run), models), "notes": notes}
+    curves = _lesson(run, table).in_one_task(partial(training_curves, boosters)) if boosters else {}
+    return {"rankers": trained, "targets": targets, "curves": curves, "notes": notes}
 
 
-def can_learn(run: Run) -> bool:
-    table = run.facts("features")
+def can_learn(table: Facts) -> bool:
     groups = sum(table["groups"].values())
     return groups >= MIN_GROUPS and 0 < table["validation_groups"] < groups
 
 
-def train_booster(run: Run, name: str, settings: Booster) -> Trained:
-    def attempt() -> Trained:
-        table = run.facts("features")
-        lesson = Lesson(
-            _table(run), table["rows"], sum(table["groups"].values()), Cluster.of(run.spark), run.settings.seed
-        )
-        return TRAINERS[name](lesson, settings)
-
-    return surviving(run.spark, name, attempt)
+def train_ranker(run: Run, name: str, settings: Ranker) -> Trained:
+    return surviving(run.spark, name, lambda: TRAINERS[name](_lesson(run, run.facts("features")), settings))
 
 
 def draft_model(run: Run, index: str, weights: dict[str, dict[str, float]], version: str = "draft") -> StoredModel:
@@ -103,17 +111,17 @@ def draft_model(run: Run, index: str, weights: dict[str, dict[str, float]], vers
         targets=trained["targets"],
         weights=weights,
     )
-    boosters = {name: _model_file(run, name).read_bytes().decode() for name in trained["boosters"]}
-    return StoredModel(version, recipe, stored_index(run.work / index, run.settings), boosters)
+    models = {name: _model_file(run, name).read_bytes().decode() for name in trained["rankers"]}
+    return StoredModel(version, recipe, stored_index(run.work / index, run.settings), models)
 
 
-def _table(run: Run) -> DataFrame:
-    table, facts = run.read("features"), run.facts("features")
-    return masked(table, facts["names"], facts["selection"]) if facts["selection"] else table
+def _lesson(run: Run, table: Facts) -> Lesson:
+    size = table["rows"], sum(table["groups"].values())
+    return Lesson(run.spark, run.work / "features", *size, Cluster.of(run.spark), run.settings.seed)
 
 
-def _model_file(run: Run, booster: str) -> Location:
-    return run.work / "rankers" / FORMATS[booster].file
+def _model_file(run: Run, ranker: str) -> Location:
+    return run.work / "rankers" / RANKER_FILES[ranker]
 
 
 def _ranked_as(action: Action, groups: dict[str, int]) -> Action:

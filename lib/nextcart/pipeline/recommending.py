@@ -59,13 +59,12 @@ def lists_frame(sessions: DataFrame, model: StoredModel) -> DataFrame:
 
 def _read(spark: SparkSession, log: str, given: Input, trained: Input) -> Log:
     """Sessions are read as the training log was, unless they are in another form or the user says how."""
-    files, plain = list_files(spark, log), Input()
-    if given.actions == plain.actions:
-        given = given.model_copy(update={"actions": trained.actions})
-    if given != trained and given.model_copy(update={"actions": plain.actions}) == plain:
+    files = list_files(spark, log)
+    actions = trained.actions if given.actions == Input().actions else given.actions
+    given, trained = (settings.model_copy(update={"actions": actions}) for settings in (given, trained))
+    if given == Input(actions=actions) != trained:
         with suppress(InputError):
-            as_trained = trained.model_copy(update={"actions": given.actions})
-            return clean_events(read_files(spark, log, files, as_trained), as_trained)
+            return clean_events(read_files(spark, log, files, trained), trained)
     return clean_events(read_files(spark, log, files, given), given)
 
 

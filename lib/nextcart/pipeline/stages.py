@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-import time
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial, reduce
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -17,6 +17,7 @@ from nextcart.pipeline.run import Run
 from nextcart.progress import console, stage_line
 from nextcart.settings.schema import Settings
 from nextcart.spark.session import size_shuffles
+from nextcart.usage import measuring
 
 TABLE_SETTINGS = [f"rankers.{key}" for key in ("max_rows", "negatives", "oversampling", "features_per_action")]
 
@@ -65,28 +66,27 @@ class Progress:
             raise InputError(
                 f"The {stage.name} stage needs {missing[0]}, which has not run with this log and these settings."
             )
-        file, started = self._run.record_file(stage.name), time.perf_counter()
+        file = self._run.record_file(stage.name)
         file.delete()
         self._run.spark.sparkContext.setJobDescription(f"nextcart {stage.name}")
         size_shuffles(self._run.spark)
-        with console.status(stage.name):
+        with console.status(stage.name), measuring() as usage:
             facts = stage.work(self._run)
-        seconds = round(time.perf_counter() - started, 2)
         self.records[stage.name] = {
             "id": uuid4().hex,
             "fingerprint": self._fingerprint(stage),
-            "seconds": seconds,
+            "usage": {name: round(value, 2) for name, value in asdict(usage).items()},
             "facts": facts,
         }
         file.write_json(self.records[stage.name])
-        stage_line(stage.name, seconds, facts)
+        stage_line(stage.name, usage.seconds, facts)
 
     def metrics(self) -> dict[str, Any]:
         """What `metrics.json` holds."""
         metrics: dict[str, Any] = {}
         stages = {}
         for name, record in self.records.items():
-            stages[name] = {"seconds": record["seconds"], **record["facts"]}
+            stages[name] = record["usage"] | record["facts"]
             metrics |= stages[name].pop("metrics", {})
         return metrics | {"stages": stages}
 

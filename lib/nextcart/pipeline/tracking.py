@@ -4,8 +4,10 @@ import logging
 import os
 import re
 import tempfile
+import threading
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -20,6 +22,7 @@ ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+_connecting = threading.Lock()
 
 
 def track(run: Location, model: Location, settings: Settings, metrics: dict[str, Any]) -> None:
@@ -37,19 +40,35 @@ def track(run: Location, model: Location, settings: Settings, metrics: dict[str,
         stage_line("mlflow", time.perf_counter() - started, {"run": run_id})
 
 
-def _log(run: Location, model: Location, settings: Settings, metrics: dict[str, Any]) -> str:
+def prepare_tracking(run: Location) -> None:
+    """Importing MLflow and making its database takes seconds, which can pass while Spark works."""
+
+    def connect() -> None:
+        with suppress(Exception):  # `track` meets the same failure, and reports it.
+            _client(run)
+
+    threading.Thread(target=connect).start()
+
+
+def _client(run: Location) -> tuple[Any, str | None]:
+    """A client, and the folder for artifacts if the server does not choose it."""
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
-    import mlflow
+    with _connecting:
+        import mlflow
+
+        for noisy in ("mlflow.store", "alembic"):
+            logging.getLogger(noisy).setLevel(logging.WARNING)
+        if mlflow.is_tracking_uri_set():
+            return mlflow.MlflowClient(), None
+        home = run.path if run.is_local else cache_folder("mlflow")  # SQLite needs a disk.
+        return mlflow.MlflowClient(f"sqlite:///{quote(str(home))}/mlflow.db"), f"{home}/mlflow"
+
+
+def _log(run: Location, model: Location, settings: Settings, metrics: dict[str, Any]) -> str:
+    client, artifacts = _client(run)
     from mlflow.entities import Metric, Param
 
-    for noisy in ("mlflow.store", "alembic"):
-        logging.getLogger(noisy).setLevel(logging.WARNING)
-    if mlflow.is_tracking_uri_set():
-        client, artifacts = mlflow.MlflowClient(), None
-    else:  # SQLite needs a disk.
-        home = run.path if run.is_local else cache_folder("mlflow")
-        client, artifacts = mlflow.MlflowClient(f"sqlite:///{quote(str(home))}/mlflow.db"), f"{home}/mlflow"
     name = settings.tracking.experiment
     experiment = client.get_experiment_by_name(name)
     experiment_id = experiment.experiment_id if experiment else client.create_experiment(name, artifacts)

@@ -11,7 +11,7 @@ from nextcart.index.building import PARTS
 from nextcart.model.folder import model_folder
 from nextcart.pipeline.run import Run
 from nextcart.pipeline.stages import Progress, stages_for
-from nextcart.pipeline.tracking import track
+from nextcart.pipeline.tracking import prepare_tracking, track
 from nextcart.progress import console, stage_line
 from nextcart.settings.layers import dotted_layer, load_settings
 from nextcart.spark.cluster import refuse_dynamic_allocation
@@ -60,6 +60,8 @@ def run_stages(run: Run, only: str | None = None, until: str = "publish") -> dic
                 if wanted:
                     stage_line(stage.name, None, progress.records[stage.name]["facts"])
             elif wanted:
+                if stage.name == "blend" and not only and run.settings.tracking.enabled:
+                    prepare_tracking(run.folder)
                 progress.perform(stage)
                 _save_metrics(run, stage.name, progress.metrics())
             if stage.name == (only or until):

@@ -5,17 +5,17 @@ from functools import partial
 from pathlib import Path
 
 from nextcart.names import LIST_LENGTH
-from nextcart.ranking.boosters import Lesson, Trained, fit_in_one_task
-from nextcart.ranking.table import EVEN, Examples
+from nextcart.ranking.lesson import Lesson, Trained
+from nextcart.ranking.table import Examples
 from nextcart.settings.schema import Booster
 
 
 def train_catboost(lesson: Lesson, settings: Booster) -> Trained:
     fit = partial(_fit, settings, lesson.seed, lesson.cluster.cores_per_executor)
-    return Trained(fit_in_one_task(lesson.table.where(EVEN), fit), "CatBoost's Python package", 1)
+    return Trained(lesson.in_one_task(fit), "CatBoost's Python package", 1)
 
 
-def _fit(settings: Booster, seed: int, threads: int, training: Examples, validation: Examples) -> str:
+def _fit(settings: Booster, seed: int, threads: int, table: Examples) -> str:
     import catboost
 
     ranker = catboost.CatBoostRanker(
@@ -35,7 +35,8 @@ def _fit(settings: Booster, seed: int, threads: int, training: Examples, validat
         verbose=False,
     )
     learnt, checked = (
-        catboost.Pool(rows.features, rows.labels, group_id=rows.groups) for rows in (training, validation)
+        catboost.Pool(rows.features, rows.labels, group_id=rows.groups, baseline=rows.handicaps)
+        for rows in table.parted()
     )
     ranker.fit(learnt, eval_set=checked)
     with tempfile.TemporaryDirectory() as folder:

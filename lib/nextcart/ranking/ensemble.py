@@ -8,44 +8,50 @@ import numpy as np
 from nextcart.candidates.shortlist import FIRST_STAGE, Shortlist
 from nextcart.names import Action
 from nextcart.ranking.forest import Forest
-from nextcart.ranking.formats import FORMATS
+from nextcart.ranking.formats import BOOSTERS
+from nextcart.ranking.perceptron import Perceptron
 from nextcart.sparse import Rows, top
 
 Weights = Mapping[str, float]
 
 SCORING_FEATURES = {FIRST_STAGE: FIRST_STAGE, "gru4rec": "gru4rec_session", "graphsage": "graphsage_session"}
-"""The members that are not boosters, each with the feature that is its score."""
+"""The members that are not rankers, each with the feature that is its score."""
 
 
 class Ensemble:
     def __init__(self, features: list[str], selection: Mapping[str, list[str]], models: Mapping[str, str]) -> None:
-        forests = {name: Forest.of(FORMATS[name].trees(model), len(features)) for name, model in models.items()}
-        used = np.unique([feature for forest in forests.values() for feature in forest.features]).astype(np.int64)
-        self._features = [features[at] for at in used]
-        self._forests = {name: f._replace(features=np.searchsorted(used, f.features)) for name, f in forests.items()}
-        self._kept = {Action.named(name): np.isin(self._features, kept)[:, None] for name, kept in selection.items()}
+        self._features = features
+        self._forests = {
+            name: Forest.of(BOOSTERS[name](model), len(features)) for name, model in models.items() if name in BOOSTERS
+        }
+        self._networks = {name: Perceptron.from_json(model) for name, model in models.items() if name not in BOOSTERS}
+        self._kept = {Action.named(name): np.isin(features, kept)[:, None, None] for name, kept in selection.items()}
 
     def scores(
         self, shortlist: Shortlist, wanted: Mapping[str, Sequence[Action]]
     ) -> dict[Action, dict[str, np.ndarray]]:
         """The wanted members' scores for their targets, each session's with mean 0 and deviation 1."""
-        matrix = shortlist.matrix(self._features)
+        matrix = shortlist.matrix(self._features).reshape(len(self._features), *shortlist.items.shape)
         scores: dict[Action, dict[str, np.ndarray]] = {action: {} for action in Action}
         for member, targets in wanted.items():
-            if member in self._forests:
-                raw = self._tree_scores(self._forests[member], matrix, targets).reshape(-1, *shortlist.items.shape)
-            else:
+            if member in SCORING_FEATURES:
                 raw = np.stack([shortlist.features[SCORING_FEATURES[member]]] * len(targets))
+            elif self._kept:
+                masked = (np.where(self._kept.get(target, True), matrix, 0) for target in targets)
+                raw = np.concatenate([self._raw(member, m, [t]) for m, t in zip(masked, targets, strict=True)])
+            else:
+                raw = self._raw(member, matrix, targets)
             centred = raw - raw.mean(axis=2, keepdims=True)
             standard = centred / (np.sqrt(np.mean(centred**2, axis=2, keepdims=True)) + 1e-9)
             for at, target in enumerate(targets):
                 scores[target][member] = standard[at]
         return scores
 
-    def _tree_scores(self, forest: Forest, matrix: np.ndarray, targets: Sequence[Action]) -> np.ndarray:
-        if not self._kept:
-            return forest.scores(matrix, targets)
-        return np.concatenate([forest.scores(np.where(self._kept.get(t, True), matrix, 0), [t]) for t in targets])
+    def _raw(self, ranker: str, matrix: np.ndarray, targets: Sequence[Action]) -> np.ndarray:
+        """From features by session and candidate, to targets by session and candidate."""
+        if ranker in self._networks:
+            return self._networks[ranker].scores(matrix, targets)
+        return self._forests[ranker].scores(matrix.reshape(len(matrix), -1), targets).reshape(-1, *matrix.shape[1:])
 
 
 def blended(scores: Mapping[str, np.ndarray], weights: Weights) -> np.ndarray:

@@ -47,15 +47,12 @@ def catboost_trees(model: str) -> list[Tree]:
     return trees
 
 
-class Format(NamedTuple):
-    file: str
-    trees: Callable[[str], list[Tree]]
-
-
-FORMATS = {
-    "lightgbm": Format("lightgbm.txt", lightgbm_trees),
-    "xgboost": Format("xgboost.json", xgboost_trees),
-    "catboost": Format("catboost.json", catboost_trees),
+BOOSTERS = {"lightgbm": lightgbm_trees, "xgboost": xgboost_trees, "catboost": catboost_trees}
+RANKER_FILES = {
+    "perceptron": "perceptron.json",
+    "lightgbm": "lightgbm.txt",
+    "xgboost": "xgboost.json",
+    "catboost": "catboost.json",
 }
 
 

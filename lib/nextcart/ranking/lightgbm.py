@@ -4,13 +4,11 @@ import platform
 from functools import partial
 from typing import Any
 
-from pyspark.ml.functions import array_to_vector
 from pyspark.sql import SparkSession
-from pyspark.sql import functions as F
 
 from nextcart.names import LIST_LENGTH
-from nextcart.ranking.boosters import Lesson, Trained, fit_in_one_task
-from nextcart.ranking.table import FEATURES, GROUP, HANDICAP, HARD, LABEL, VALIDATION, Examples, by_session
+from nextcart.ranking.lesson import Lesson, Trained
+from nextcart.ranking.table import FEATURES, GROUP, HANDICAP, LABEL, VALIDATION, Examples
 from nextcart.settings.schema import Booster
 from nextcart.spark.threads import closing_thread_pools
 
@@ -19,8 +17,8 @@ CONNECT_SECONDS = 120.0  # How long workers wait for each other. SynapseML's own
 
 
 def train_lightgbm(lesson: Lesson, settings: Booster) -> Trained:
-    if absence := why_no_synapseml(lesson.table.sparkSession):
-        model = fit_in_one_task(lesson.table.where(HARD), partial(_fit, _parameters(lesson, settings), settings))
+    if absence := why_no_synapseml(lesson.spark):
+        model = lesson.in_one_task(partial(_fit, _parameters(lesson, settings), settings))
         return Trained(model, f"LightGBM's Python package, as {absence}", 1)
     workers = lesson.workers(lesson.cluster.executors)
     return Trained(_train_by_synapseml(lesson, settings, workers), "SynapseML", workers)
@@ -40,7 +38,7 @@ def _parameters(lesson: Lesson, settings: Booster) -> dict[str, Any]:
         "objective": "lambdarank",
         "metric": "ndcg",
         "eval_at": LIST_LENGTH,
-        "lambdarank_truncation_level": LIST_LENGTH,
+        "lambdarank_truncation_level": LIST_LENGTH // 2,
         "lambdarank_norm": "false",
         "learning_rate": settings.learning_rate,
         "num_leaves": settings.leaves,
@@ -78,19 +76,17 @@ def _train_by_synapseml(lesson: Lesson, settings: Booster, workers: int) -> str:
         useBarrierExecutionMode=True,
         timeout=CONNECT_SECONDS,
     )
-    rows = by_session(lesson.table.where(HARD), workers).select(
-        GROUP, LABEL, VALIDATION, HANDICAP, array_to_vector(F.col(FEATURES)).alias(FEATURES)
-    )
+    rows = lesson.by_session(workers, vectors=True)
     with closing_thread_pools(rows.sparkSession):
         return str(ranker.fit(rows).getNativeModel())
 
 
-def _fit(parameters: dict[str, Any], settings: Booster, training: Examples, validation: Examples) -> str:
+def _fit(parameters: dict[str, Any], settings: Booster, table: Examples) -> str:
     import lightgbm
 
     learnt, checked = (
         lightgbm.Dataset(rows.features, rows.labels, group=rows.sizes, init_score=rows.handicaps)
-        for rows in (training, validation)
+        for rows in table.parted()
     )
     stopping = lightgbm.early_stopping(settings.patience, verbose=False)
     return lightgbm.train(parameters, learnt, settings.trees, [checked], callbacks=[stopping]).model_to_string()

@@ -1,28 +1,17 @@
-"""Which candidates the rankers learn from: every right one, and a sample of the wrong ones.
-
-There are two samples of the same size. One keeps wrong candidates evenly. The other, the hard one, favours the first
-stage's best. Rankers that learnt from different samples blend better.
-"""
+"""Which candidates the rankers learn from: every right one, and some wrong ones, mostly the first stage's best."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from pandas.util import hash_array
 
+from nextcart.logs.batch import item_rows
+from nextcart.logs.split import CUT
 from nextcart.names import Action
 from nextcart.settings.schema import Settings
-
-
-class Sample(NamedTuple):
-    """Whether each candidate of each cut is kept."""
-
-    even: np.ndarray
-    hard: np.ndarray
-    handicaps: np.ndarray
-    """By rank, the head start in score that undoes the hard sample's bias: minus the log of the chance to be kept."""
 
 
 @dataclass(frozen=True)
@@ -47,14 +36,34 @@ class Sampler:
             cuts[action], room = taken / (rows[action] or 1), room - taken
         return cls(targets, negatives, cuts, settings.seed)
 
-    def sample(self, action: Action, groups: np.ndarray, right: np.ndarray) -> Sample:
-        """A group's sample depends only on its number and the seed. One with no right candidate teaches nothing."""
-        count = right.shape[1]
-        draws = _draws(groups.astype(np.int64) + (self.seed << 32), 2 * count + 1)
-        taught = right.any(axis=1, keepdims=True) & (draws[:, -1:] < self.cuts[action])
-        chances = _chances_by_rank(self.negatives[action], count)
-        even, hard = draws[:, :count] < self.negatives[action], draws[:, count:-1] < chances
-        return Sample(taught & (right | even), taught & (right | hard), -np.log(chances))
+    def groups(self, cuts: np.ndarray, number: int) -> np.ndarray:
+        """For one of the targets, each cut's group."""
+        return cuts * len(self.targets) + number
+
+    def taught(self, cuts: pa.RecordBatch) -> pa.RecordBatch:
+        """Without the cuts that could give no row, whatever their candidates."""
+        wanted = [
+            (item_rows(cuts[action.plural]).lengths > 0) & self._fit(action, self.groups(cuts[CUT].to_numpy(), number))
+            for number, action in enumerate(self.targets)
+        ]
+        return cuts.filter(np.any(wanted, axis=0))
+
+    def sample(self, action: Action, groups: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each candidate is kept, and by rank, the head start in score that undoes the sample's bias.
+
+        A group's sample depends only on its number and the seed. One with no right candidate teaches nothing.
+        """
+        chances = _chances_by_rank(self.negatives[action], right.shape[1])
+        drawn = self._draws(groups, 1 + len(chances))[:, 1:] < chances
+        return (right.any(axis=1) & self._fit(action, groups))[:, None] & (right | drawn), -np.log(chances)
+
+    def _fit(self, action: Action, groups: np.ndarray) -> np.ndarray:
+        return self._draws(groups, 1)[:, 0] < self.cuts[action]
+
+    def _draws(self, groups: np.ndarray, count: int) -> np.ndarray:
+        """For each group, `count` numbers in [0, 1)."""
+        streams = hash_array(groups.astype(np.int64) + (self.seed << 32))[:, None] + np.arange(count, dtype=np.uint64)
+        return hash_array(streams.ravel()).reshape(streams.shape) / 2**64
 
 
 @cache
@@ -63,9 +72,3 @@ def _chances_by_rank(share: float, count: int) -> np.ndarray:
     scales = np.geomspace(1e-3, count, 1000)
     chances = np.minimum(1, scales[:, None] / np.arange(1, count + 1))
     return chances[np.argmin(abs(chances.mean(axis=1) - share))]
-
-
-def _draws(keys: np.ndarray, count: int) -> np.ndarray:
-    """For each key, `count` numbers in [0, 1)."""
-    streams = hash_array(keys)[:, None] + np.arange(count, dtype=np.uint64)
-    return hash_array(streams.ravel()).reshape(streams.shape) / 2**64

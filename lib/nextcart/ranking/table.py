@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from nextcart.candidates.shortlist import Shortlister, in_batches
-from nextcart.index.tables import StoredTable, open_index
+from nextcart.index.tables import StoredTable, open_index, packed_column, unpacked_column
 from nextcart.logs.batch import Sessions, item_rows
 from nextcart.logs.split import CUT, OWNER, chance
 from nextcart.names import Action
@@ -24,35 +24,48 @@ GROUP = "group"
 POSITION = "position"
 LABEL = "label"
 VALIDATION = "validation"
-FEATURES = "features"
-# The fields of a `Sample`.
-EVEN = "even"
-HARD = "hard"
 HANDICAP = "handicap"
+FEATURES = "features"
+"""The named features and then the target, as packed floats."""
 SCHEMA = (
     f"{OWNER} long, {GROUP} int, {TARGET} int, {POSITION} int, {LABEL} int, {VALIDATION} boolean, "
-    f"{EVEN} boolean, {HARD} boolean, {HANDICAP} double, {FEATURES} array<float>"
+    f"{HANDICAP} double, {FEATURES} binary"
 )
 
 VALIDATION_SHARE = 0.1
 
+Selection = dict[str, list[str]]
+"""By action, the features that it keeps. An action that is not named keeps them all."""
+
 
 class Examples(NamedTuple):
-    """Rows of the table, in order of their groups, for a booster that trains in one process."""
+    """Rows of the table, in order of their groups, for a ranker that trains in one process."""
 
     features: np.ndarray
     labels: np.ndarray
     groups: np.ndarray
     handicaps: np.ndarray
+    targets: np.ndarray
+    validation: np.ndarray
+    owners: np.ndarray
 
     @classmethod
     def of(cls, rows: pa.Table) -> "Examples":
-        features = rows[FEATURES].combine_chunks().flatten().to_numpy().reshape(len(rows), -1)
-        return cls(features, rows[LABEL].to_numpy(), rows[GROUP].to_numpy(), rows[HANDICAP].to_numpy())
+        features = np.concatenate([feature_matrix(chunk) for chunk in rows[FEATURES].chunks if len(chunk)])
+        others = (LABEL, GROUP, HANDICAP, TARGET, VALIDATION, OWNER)
+        unordered = cls(features, *(rows[name].to_numpy() for name in others))
+        return unordered.where(np.lexsort((rows[POSITION].to_numpy(), unordered.groups)))
 
     @property
     def sizes(self) -> np.ndarray:
         return np.unique(self.groups, return_counts=True)[1]
+
+    def where(self, chosen: np.ndarray) -> "Examples":
+        return Examples(*(column[chosen] for column in self))
+
+    def parted(self) -> tuple["Examples", "Examples"]:
+        """The training rows and the validation rows."""
+        return self.where(~self.validation), self.where(self.validation)
 
 
 def feature_names(cuts: pa.RecordBatch, index: Mapping[str, StoredTable], settings: Candidates) -> list[str]:
@@ -61,39 +74,36 @@ def feature_names(cuts: pa.RecordBatch, index: Mapping[str, StoredTable], settin
     return [name for name, values in features.items() if len(np.unique(values)) > 1]
 
 
-def feature_table(cuts: DataFrame, index: Mapping[str, StoredTable], names: list[str], settings: Settings) -> DataFrame:
-    """FEATURES holds the named features and then the target."""
+def feature_table(
+    cuts: DataFrame, index: Mapping[str, StoredTable], names: list[str], selection: Selection, settings: Settings
+) -> DataFrame:
     labelled = cuts.select(*(F.count_if(F.size(action.plural) > 0) for action in Action)).collect()[0]
     sampler = Sampler.within_limit(dict(zip(Action, labelled, strict=True)), settings)
     marked = cuts.withColumn(VALIDATION, chance(OWNER, settings.seed) < VALIDATION_SHARE)
-    return marked.mapInArrow(partial(sampled_rows, index, settings.candidates, names, sampler), SCHEMA)
-
-
-def by_session(table: DataFrame, workers: int) -> DataFrame:
-    """Exactly one partition for each worker, with whole sessions, in an order that is the same on every run."""
-    # Given a count, adaptive execution does not merge partitions, and SynapseML would wait forever if it did.
-    return table.repartition(workers, OWNER).sortWithinPartitions(GROUP, POSITION)
+    work = partial(sampled_rows, index, settings.candidates, names, selection, sampler)
+    return marked.mapInArrow(work, SCHEMA)
 
 
 def sampled_rows(
     index: Mapping[str, StoredTable],
     settings: Candidates,
     names: list[str],
+    selection: Selection,
     sampler: Sampler,
     batches: Iterable[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
     shortlister = Shortlister(open_index(index), settings)
-    for cuts in in_batches(batches):
+    for cuts in in_batches(map(sampler.taught, batches)):
         shortlist = shortlister.shortlist(Sessions.from_arrow(cuts))
         matrix = shortlist.matrix(names).reshape(len(names), *shortlist.items.shape)
         for number, action in enumerate(sampler.targets):
             right = among(shortlist.items, item_rows(cuts[action.plural]))
-            groups = cuts[CUT].to_numpy() * len(sampler.targets) + number
-            sample = sampler.sample(action, groups, right)
-            cut, position = np.nonzero(sample.even | sample.hard)
+            groups = sampler.groups(cuts[CUT].to_numpy(), number)
+            kept, handicaps = sampler.sample(action, groups, right)
+            cut, position = np.nonzero(kept)
             features = np.full((len(cut), len(names) + 1), action, np.float32)
             features[:, :-1] = matrix[:, cut, position].T
-            offsets = np.arange(len(cut) + 1, dtype=np.int32) * features.shape[1]
+            features[:, np.flatnonzero(~np.isin(names, selection.get(action.plural, names)))] = 0
             yield pa.record_batch(
                 {
                     OWNER: cuts[OWNER].take(cut),
@@ -102,9 +112,11 @@ def sampled_rows(
                     POSITION: position.astype(np.int32),
                     LABEL: right[cut, position].astype(np.int32),
                     VALIDATION: cuts[VALIDATION].take(cut),
-                    EVEN: sample.even[cut, position],
-                    HARD: sample.hard[cut, position],
-                    HANDICAP: sample.handicaps[position],
-                    FEATURES: pa.ListArray.from_arrays(offsets, features.ravel()),
+                    HANDICAP: handicaps[position],
+                    FEATURES: packed_column(np.arange(len(cut) + 1), features),
                 }
             )
+
+
+def feature_matrix(features: pa.Array) -> np.ndarray:
+    return unpacked_column(features)[1].view(np.float32).reshape(len(features), -1)

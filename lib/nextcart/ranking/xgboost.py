@@ -1,8 +1,8 @@
 """Pairwise ranking by XGBoost's SparkXGBRanker."""
 
 from nextcart.names import LIST_LENGTH
-from nextcart.ranking.boosters import Lesson, Trained
-from nextcart.ranking.table import EVEN, FEATURES, GROUP, LABEL, VALIDATION, by_session
+from nextcart.ranking.lesson import Lesson, Trained
+from nextcart.ranking.table import FEATURES, GROUP, HANDICAP, LABEL, VALIDATION
 from nextcart.settings.schema import Booster
 
 
@@ -14,9 +14,12 @@ def train_xgboost(lesson: Lesson, settings: Booster) -> Trained:
         features_col=FEATURES,
         label_col=LABEL,
         qid_col=GROUP,
+        base_margin_col=HANDICAP,
         validation_indicator_col=VALIDATION,
         num_workers=workers,
         objective="rank:pairwise",
+        lambdarank_normalization=False,
+        lambdarank_score_normalization=False,
         eval_metric=f"ndcg@{LIST_LENGTH}",
         n_estimators=settings.trees,
         early_stopping_rounds=settings.patience,
@@ -28,5 +31,5 @@ def train_xgboost(lesson: Lesson, settings: Booster) -> Trained:
         random_state=lesson.seed,
         verbose=False,
     )
-    booster = ranker.fit(by_session(lesson.table.where(EVEN), workers)).get_booster()
+    booster = ranker.fit(lesson.by_session(workers, vectors=False)).get_booster()
     return Trained(booster[: booster.best_iteration + 1].save_raw("json").decode(), "SparkXGBRanker", workers)

@@ -1,10 +1,10 @@
 """Every setting, with its default, its limits and its meaning."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from nextcart.names import DAY, LIST_LENGTH
+from nextcart.names import DAY, LIST_LENGTH, ActionWord
 from nextcart.settings.sources import Catalogue, Networks, Sources
 from nextcart.settings.values import (
     EVERY_ACTION,
@@ -95,6 +95,8 @@ class View(Section):
     """The time between the two events at which a pair counts half."""
     half_life: Duration | None = None
     """The age at which a pair counts half."""
+    newest_weight: float = Field(default=1, ge=0, le=100)
+    """A pair's weight at the end of the log. It changes in a straight line from 1 at the start."""
     top: int = Field(default=20, ge=1, le=1000)
     """How many neighbours each item keeps for this view."""
     vote: Vote = 1
@@ -106,6 +108,10 @@ class Covisit(Section):
     """`sql` runs Spark SQL's windowed self-join, which gives the same table more slowly."""
     max_megabytes: float = Field(default=2048, gt=0)
     """The neighbour table's size limit. Rare items give up neighbours first."""
+    actions: list[ActionWord] = Field(default=list(EVERY_ACTION), min_length=1)
+    """The events that are counted. Others are taken out of their sessions first."""
+    last_events: int | None = Field(default=None, ge=2)
+    """Of those, count only this many of each session's newest."""
     views: dict[ViewName, View] = Field(max_length=64)
 
     @field_validator("views")
@@ -164,6 +170,8 @@ class Candidates(Section):
     """How many of a session's newest events are read."""
     seeds: int = Field(default=30, ge=1, le=1000)
     """How many of its items are asked for their neighbours."""
+    walks: int = Field(default=0, ge=0, le=100)
+    """How many of its newest items each start a walk of their own, which gives features."""
     votes: Votes = Votes()
 
 
@@ -183,16 +191,30 @@ class Oversampling(Section):
     """The same for orders."""
 
 
-class Booster(Section):
+class Ranker(Section):
     enabled: bool = False
     """Whether this ranker is trained."""
-    trees: int = Field(default=300, ge=1, le=10_000)
+
+
+class Layers(Ranker):
+    units: list[Annotated[int, Field(ge=1, le=1024)]] = Field(default=[128, 32], max_length=8)
+    """The size of each hidden layer."""
+    epochs: int = Field(default=10, ge=1, le=1000)
+    """Passes over the table."""
+    learning_rate: Share = 0.003
+    """Adam's rate at the start."""
+    decay: float = Field(default=0.6, ge=0, le=10)
+    """The weight decay for a table of 10,000 sessions. It is up to ten times as strong for fewer."""
+
+
+class Booster(Ranker):
+    trees: int = Field(default=200, ge=1, le=10_000)
     """The most trees. Early stopping may keep fewer."""
-    learning_rate: Share = 0.07
+    learning_rate: Share = 0.1
     """Each tree's shrinkage."""
     leaves: int = Field(default=32, ge=2, le=MAX_LEAVES)
     """The most leaves in a tree."""
-    feature_share: Share = 0.4
+    feature_share: Share = 0.2
     """The share of features that each tree may use."""
     l2: float = Field(default=20, ge=0)
     """The penalty on leaf values."""
@@ -212,13 +234,13 @@ class Rankers(Section):
     oversampling: Oversampling = Oversampling()
     features_per_action: int | None = Field(default=None, ge=1)
     """Keep only this many of each action's most important features."""
+    perceptron: Layers = Layers()
     lightgbm: Booster = Booster()
     xgboost: Booster = Booster()
     catboost: Booster = Booster()
 
-    def boosters(self) -> dict[str, Booster]:
-        """The rankers to train."""
-        return {name: value for name, value in self if isinstance(value, Booster) and value.enabled}
+    def enabled_ones(self) -> dict[str, Ranker]:
+        return {name: value for name, value in self if isinstance(value, Ranker) and value.enabled}
 
 
 class Blend(Section):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+import psutil
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -17,6 +18,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 EXECUTOR_WAIT_SECONDS = 300
+LEAST_TASK_BYTES = 1 << 29
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Cluster:
     slots: int
     """Tasks that can run at once, on all executors together."""
     cores_per_executor: int
+    task_bytes: int
+    """The memory that a task may hold outside the JVM."""
 
     @classmethod
     def of(cls, spark: SparkSession) -> "Cluster":
@@ -40,7 +44,11 @@ class Cluster:
             time.sleep(0.2)
         executors = max(1, len(context.statusTracker().getExecutorInfos()) - 1)  # The driver is listed too.
         cores = slots * int(spark.conf.get("spark.task.cpus", None) or 1)
-        return cls(min(executors, slots), slots, max(1, cores // executors))
+        if context.isLocal():
+            memory = psutil.virtual_memory().total // 2
+        else:
+            memory = executors * context.getConf().getSizeAsMb("spark.executor.memoryOverhead", "0") << 20
+        return cls(min(executors, slots), slots, max(1, cores // executors), max(memory // slots, LEAST_TASK_BYTES))
 
     def partitions(self, size: float, least: float, most: float) -> int:
         """Split work so that a part is between `least` and `most`, and no slot idles in the last wave."""

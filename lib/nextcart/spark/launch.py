@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import psutil
 
@@ -10,13 +10,14 @@ from nextcart.home import packaged_toml
 from nextcart.spark.installation import Installation
 from nextcart.spark.jars import find_jars
 from nextcart.spark.java import checked_java
+from nextcart.spark.jvm import Work, jvm_options
 from nextcart.storage import S3_SCHEMES, s3_settings
 
 
-def launch_settings(paths: Iterable[str], local: bool) -> dict[str, str]:
-    """Check Java, find the jars, and choose the settings for a job that names these paths."""
+def launch_settings(paths: Sequence[str], local: bool, work: Work) -> dict[str, str]:
+    """Check Java, find the jars, and choose the settings for a job that names these paths, its log first."""
     spark, presets = Installation.find(), packaged_toml("spark")
-    checked_java(spark.major)
+    java = checked_java(spark.major)
     on_s3 = any(f"{scheme}://" in path for path in paths for scheme in S3_SCHEMES)
     settings = presets["launch"] | {"spark.jars": ",".join(jar.as_uri() for jar in find_jars(spark, on_s3))}
     if on_s3:
@@ -24,6 +25,7 @@ def launch_settings(paths: Iterable[str], local: bool) -> dict[str, str]:
     if local:
         # The rest is for the Python workers and the boosters, which live outside the heap.
         settings |= presets["local"] | {"spark.driver.memory": f"{psutil.virtual_memory().total // 3 >> 20}m"}
+        settings["spark.driver.extraJavaOptions"] = jvm_options(java, spark.home, next(iter(paths), ""), work)
     return settings
 
 

@@ -5,8 +5,9 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Thread
 
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
@@ -15,6 +16,7 @@ from pyspark.sql import SparkSession
 from nextcart.errors import NextcartError
 from nextcart.home import cache_folder, packaged_toml
 from nextcart.spark.cluster import Cluster
+from nextcart.spark.jvm import Work
 from nextcart.spark.launch import launch_settings, prepare_environment
 from nextcart.spark.shipping import ship_package
 from nextcart.storage import S3_SETTINGS, Location
@@ -25,12 +27,12 @@ HADOOP_S3_ENDPOINT = "s3.amazonaws.com"  # Its default, which would pin Arrow to
 
 
 @contextmanager
-def command_session(*paths: str) -> Iterator[SparkSession]:
+def command_session(*paths: str, work: Work = "scoring") -> Iterator[SparkSession]:
     """Join the Spark that is running or that spark-submit started, or start one here for a job on these paths."""
     borrowed = SparkSession.getActiveSession()
     log = None if borrowed or "PYSPARK_GATEWAY_PORT" in os.environ else _new_log()
     try:
-        spark = start_local(paths, log) if log else SparkSession.builder.appName("nextcart").getOrCreate()
+        spark = start_local(paths, log, work) if log else SparkSession.builder.appName("nextcart").getOrCreate()
         try:
             spark.sparkContext.setLogLevel("WARN")
             yield spark
@@ -42,14 +44,16 @@ def command_session(*paths: str) -> Iterator[SparkSession]:
         raise NextcartError(f"Spark failed: {cause_of(error)}" + (f"\nThe details are in {log}" * bool(log))) from error
 
 
-def start_local(paths: tuple[str, ...], log: Path) -> SparkSession:
-    settings = launch_settings(paths, local=True)
+def start_local(paths: tuple[str, ...], log: Path, work: Work = "scoring") -> SparkSession:
+    settings = launch_settings(paths, local=True, work=work)
     prepare_environment(local=True)
     for library in ("py4j", "pyspark", "XGBoost-PySpark", "SparkXGBRanker"):
         logger = logging.getLogger(library)
         logger.handlers, logger.propagate = [logging.FileHandler(log)], False
     with _output_to(log):  # The JVM and its Python workers inherit it.
-        return SparkSession.builder.master("local[*]").appName("nextcart").config(map={**settings}).getOrCreate()
+        spark = SparkSession.builder.master("local[*]").appName("nextcart").config(map={**settings}).getOrCreate()
+    Thread(target=_start_workers, args=[spark], daemon=True).start()
+    return spark
 
 
 @contextmanager
@@ -90,6 +94,12 @@ def cause_of(error: BaseException) -> str:
     lines = [line for line in str(error).splitlines() if line and not line[0].isspace()]
     causes = [line for line in lines if "Error: " in line or "Exception: " in line] or lines or [repr(error)]
     return causes[-1].removeprefix("Caused by: ").lstrip(": ")[:500]
+
+
+def _start_workers(spark: SparkSession) -> None:
+    """Python's workers import their libraries while the driver is still planning its first job."""
+    with suppress(Exception):  # A command that fails at once stops Spark under this.
+        spark.sparkContext.parallelize([0], 1).map(int).collect()
 
 
 def _new_log() -> Path:

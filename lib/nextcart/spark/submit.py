@@ -30,7 +30,7 @@ def submit_command(jobs: Path, arguments: list[str]) -> list[str]:
     local = master.partition("[")[0] == "local"
     if local or "spark.pyspark.python" not in theirs:
         prepare_environment(local)
-    ours = launch_settings(job_options, local)
+    ours = launch_settings(job_options, local, "boosting")
     # A cluster's defaults win over ours, except for dynamic allocation, which most clusters turn on.
     defaults = [f"{key}={value}" for key, value in ours.items() if key not in theirs or "dynamicAllocation" in key]
 

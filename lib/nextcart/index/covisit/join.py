@@ -21,7 +21,7 @@ NEIGHBOUR = "neighbour"
 
 
 def neighbours_by_join(sessions: DataFrame, counting: Counting) -> DataFrame:
-    events = events_of(sessions)
+    events = _counted_events(sessions, counting)
     pairs = _kept(_pair_sums(events, counting), counting)
     allowed = events.groupBy(ITEM).agg(F.floor(F.ceil(F.sqrt(F.count("*"))) * counting.allowance).alias("allowed"))
     link = F.struct("rank", NEIGHBOUR, "strength", "weights")
@@ -29,25 +29,37 @@ def neighbours_by_join(sessions: DataFrame, counting: Counting) -> DataFrame:
     return rows.agg(F.sort_array(F.collect_list(link)).alias("links")).mapInArrow(_packed, SCHEMA)
 
 
+def _counted_events(sessions: DataFrame, counting: Counting) -> DataFrame:
+    events = events_of(sessions)
+    if len(counting.actions) == len(Action) and not counting.settings.last_events:
+        return events
+    session, most = Window.partitionBy(SESSION), counting.settings.last_events or 2**31 - 1
+    events = events.where(F.col(ACTION).isin(counting.actions))
+    events = events.withColumn("back", F.row_number().over(session.orderBy(F.desc("position"))))
+    events = events.where(F.col("back") <= most).withColumn("length", F.count("*").over(session))
+    return events.withColumn("position", F.col("length") - F.col("back"))
+
+
 def _pair_sums(events: DataFrame, counting: Counting) -> DataFrame:
     """A row for each pair of items, with column `v0` for the first view's sum, and so on."""
     views = counting.views
-    near = F.abs(F.col("a.position") - F.col("b.position")) <= max(view.span for view in views)
+    near = F.abs(F.col("a.position") - F.col("b.position")) <= counting.span
     window = (F.col(f"a.{SESSION}") == F.col(f"b.{SESSION}")) & (F.col(f"a.{ITEM}") != F.col(f"b.{ITEM}")) & near
     pairs = events.alias("a").join(events.alias("b"), window, "inner")
-    votes = [
-        (F.max if view.once else F.sum)(_weight(view, counting.end)).alias(f"v{v}") for v, view in enumerate(views)
-    ]
+    votes = [(F.max if view.once else F.sum)(_weight(view, counting)).alias(f"v{v}") for v, view in enumerate(views)]
     in_session = pairs.groupBy(f"a.{SESSION}", f"a.{ITEM}", F.col(f"b.{ITEM}").alias(NEIGHBOUR)).agg(*votes)
     return in_session.groupBy(ITEM, NEIGHBOUR).agg(*(F.sum(f"v{v}").alias(f"v{v}") for v in range(len(views))))
 
 
-def _weight(view: View, end: int) -> Column:
+def _weight(view: View, counting: Counting) -> Column:
     steps, gap = F.col("b.position") - F.col("a.position"), F.abs(F.col(f"b.{TIME}") - F.col(f"a.{TIME}"))
     ahead = {"both": F.lit(True), "forward": steps > 0, "backward": steps < 0}[view.direction]
     weight = _by_action(f"a.{ACTION}", view.from_) * F.pow(F.least("a.length", F.lit(MAX_LENGTH)), -view.length_decay)
+    age = F.greatest(counting.end - F.col(f"a.{TIME}"), F.lit(0))
     if view.half_life:
-        weight *= F.pow(0.5, F.greatest(end - F.col(f"a.{TIME}"), F.lit(0)) / view.half_life)
+        weight *= F.pow(0.5, age / view.half_life)
+    if view.newest_weight != 1:
+        weight *= 1 + (view.newest_weight - 1) * F.greatest(1 - age / counting.period, F.lit(0))
     weight *= _by_action(f"b.{ACTION}", view.to) * F.pow(F.abs(steps), -view.distance_decay)
     if view.gap_scale:
         weight /= 1 + gap * (1 / view.gap_scale)

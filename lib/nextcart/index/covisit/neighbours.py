@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from nextcart.index.tables import Table, packed_column
-from nextcart.names import ITEM
+from nextcart.names import ITEM, Action
 from nextcart.settings.schema import Covisit, View
 from nextcart.sparse import Rows
 
@@ -22,17 +22,34 @@ SCHEMA = f"{ITEM} int, neighbours binary, strengths binary, weights binary"
 class Counting(NamedTuple):
     """What to count, for either engine."""
 
-    views: list[View]
+    settings: Covisit
+    start: int
     end: int
-    """The time from which ages are measured."""
+    """The log's period. Ages are measured from its end."""
     allowance: float
     """An item with `n` events keeps at most `allowance * ceil(sqrt(n))` neighbours."""
 
     @classmethod
-    def within_budget(cls, settings: Covisit, end: int, roots: int) -> "Counting":
+    def within_budget(cls, settings: Covisit, start: int, end: int, roots: int) -> "Counting":
         """`roots` is the sum of `ceil(sqrt(n))` over all items."""
         pair_bytes = 4 + 4 + 2 * len(settings.views)
-        return cls(list(settings.views.values()), end, settings.max_megabytes * 2**20 / pair_bytes / max(roots, 1))
+        return cls(settings, start, end, settings.max_megabytes * 2**20 / pair_bytes / max(roots, 1))
+
+    @property
+    def views(self) -> list[View]:
+        return list(self.settings.views.values())
+
+    @property
+    def span(self) -> int:
+        return max(view.span for view in self.views)
+
+    @property
+    def actions(self) -> list[int]:
+        return [int(action) for action in Action if action.word in self.settings.actions]
+
+    @property
+    def period(self) -> int:
+        return max(self.end - self.start, 1)
 
 
 def neighbour_rows(items: np.ndarray, links: Rows, weights: np.ndarray) -> pa.RecordBatch:

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 
 import pyarrow.compute as pc
@@ -49,12 +50,8 @@ class Task:
 
 def write_learnt(learnt: Learnt, target: Location) -> StoredTable:
     target.delete()
-    shards, step = {}, SHARD_ROWS // 4
+    step = SHARD_ROWS // 4
     for first in range(0, learnt.rows, step):
-        shard = target / f"part-{first // step:05}.parquet"
-        with shard.writing() as file:
+        with (target / f"part-{first // step:05}.parquet").writing() as file:
             pq.write_table(learnt.shard(first, min(learnt.rows, first + step)), file, use_dictionary=False)
-        shards[shard.name] = shard.checksum()
-    table = StoredTable(target, learnt.rows, shards, learnt.facts)
-    table.save_manifest(target)
-    return table
+    return StoredTable.sealed(target, learnt.rows, learnt.facts, partial(map, Location.checksum))
