@@ -30,7 +30,7 @@ from nextcart.pipeline.training import run_stages
 from nextcart.settings.layers import load_settings
 from nextcart.settings.schema import Covisit
 from nextcart.spark.cluster import Cluster
-from nextcart.spark.session import command_session, job_settings
+from nextcart.spark.session import SHUFFLE_PARTITIONS, command_session, job_settings
 from nextcart.sparse import Rows, locate, top
 from nextcart.storage import Location
 
@@ -74,12 +74,12 @@ def main(
             if rules:
                 ids = StoredTable.at(run.work / "ids").open()[ITEM_ID]
                 show("DuckDB", peer, ours, None, f"{agreement(tables, their_lists, ids):.2%} of lists")
+            default, shuffled, _ = count(kernel, [run.settings.covisit])
+            show("All default views", default, ours, shuffled, "")
             others = {"64 buckets": partial(kernel, buckets=64)} | ({"Spark SQL": neighbours_by_join} if sql else {})
             for name, engine in others.items():
                 theirs, shuffled, copies = count(engine, JOINS)
                 show(name, theirs, ours, shuffled, "the same table" if all(map(same, tables, copies)) else "NO")
-            default, shuffled, _ = count(kernel, [run.settings.covisit])
-            show("All default views", default, ours, shuffled, "")
 
 
 def show(name: str, measured: Measured, ours: Measured, shuffled: int | None, agrees: str) -> None:
@@ -96,6 +96,7 @@ def counted(
 ) -> tuple[Measured, int, list[StoredTable]]:
     before, tables = shuffled_bytes(run.spark), []
     with job_settings(run.spark), measuring() as measured:
+        run.spark.conf.set(SHUFFLE_PARTITIONS, "200")  # Spark's default, for the self-join. The kernel sets its own.
         for settings in joins:
             neighbours = engine(run.read("sessions"), Counting(settings, *period, allowance=1e6))
             views = settings.model_dump()["views"]
@@ -113,6 +114,7 @@ def by_duckdb(rules: Path, log: Path) -> tuple[Measured, dict[str, dict]]:
     spec = importlib.util.spec_from_file_location("rules", rules)
     spec.loader.exec_module(script := importlib.util.module_from_spec(spec))
     database = duckdb.connect(config={"preserve_insertion_order": False})
+    database.execute("SET enable_progress_bar = false")
     with measuring() as measured:
         script.count_matrices(database, str(log))
     queries = {name: f"SELECT aid, {name} FROM join{at}" for at, join in enumerate(JOINS) for name in join.views}

@@ -155,7 +155,7 @@ def _add_windows(
     slots, neighbours, window = scratch.slot, scratch.neighbours, scratch.window
     span, longest_gap, found = len(window) // 2, weights.within.max(), 0
     for number in range(len(anchors)):
-        at, size = np.int64(anchors[number]), 0
+        at, size = int(np.int64(anchors[number])), 0
         anchor, first = events[at], at
         while at - first < span and not events[first]["opens"]:
             first -= 1
