@@ -27,7 +27,7 @@ def test_the_blend_beats_each_member_and_all_but_ignores_noise():
     right, scores = noisy_members(0, {"lightgbm": 1, "xgboost": 30, "gru4rec": 1})
     weights, hits = blend_weights(Tuning(scores, right, np.arange(600)), Blend(), seed=0), Places(scores, right).hits
     assert sum(weights.values()) == pytest.approx(1)
-    assert weights["xgboost"] < 0.05
+    assert weights["xgboost"] < 0.03
     assert hits(weights) > max(hits({member: 1}) for member in scores)
 
 

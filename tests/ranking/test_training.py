@@ -39,14 +39,14 @@ def test_negatives_are_sampled_by_action_and_every_group_has_a_positive(table):
     assert groups["sum"].min() == 1
     assert 0 < table["group"].min() < table["group"].max() < 2**31, "XGBoost would merge groups"
     kept = (groups["count"] - groups["sum"]) / (table["position"].max() + 1 - groups["sum"])
-    assert kept.groupby("target").mean().tolist() == pytest.approx([0.25, 0.5, 0.2], abs=0.02)
+    assert kept.groupby("target").mean().tolist() == pytest.approx([0.25, 0.5, 0.2], abs=0.01)
     assert table.groupby("owner")["validation"].nunique().max() == 1
 
 
 def test_the_handicap_undoes_the_samples_bias(table):
     wrong, middle = table[table["label"] == 0], table["position"].max() / 2
     assert wrong["position"].mean() < 0.7 * middle
-    assert np.average(wrong["position"], weights=np.exp(wrong["handicap"])) == pytest.approx(middle, rel=0.03)
+    assert np.average(wrong["position"], weights=np.exp(wrong["handicap"])) == pytest.approx(middle, rel=0.02)
 
 
 def test_vectors_and_arrays_hold_the_tables_features(spark, trained, table):
