@@ -1,7 +1,9 @@
 FROM python:3.12-slim-bookworm
 
+# Debian keeps only the newest version of each, so they cannot be pinned.
+# hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends openjdk-17-jre-headless libgomp1 procps \
+    && apt-get install --yes --no-install-recommends openjdk-17-jre-headless libgomp1 procps tini \
     && rm -rf /var/lib/apt/lists/*
 
 ENV NEXTCART_JARS=/opt/nextcart/jars
@@ -16,4 +18,5 @@ RUN pip install --no-cache-dir --constraint constraints.txt . \
 
 USER 185
 WORKDIR /home/spark
+ENTRYPOINT ["tini", "--", "/opt/nextcart/conf/entrypoint.sh"]
 CMD ["nextcart", "demo"]

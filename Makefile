@@ -3,7 +3,7 @@ EXTRAS ?= dev
 BIN := .venv/bin
 INSTALLED := .venv/.installed-$(EXTRAS)
 
-.PHONY: install demo test test-cluster test-neural test-all lint pins docs java
+.PHONY: install demo test test-cluster test-neural test-wheel test-all lint pins docs java
 
 install: java $(INSTALLED)
 
@@ -24,7 +24,7 @@ demo: install
 	$(BIN)/nextcart demo
 
 test: install
-	$(BIN)/pytest -m 'not (cluster or neural or slow)'
+	$(BIN)/pytest -m 'not (cluster or neural or wheel or slow)'
 
 test-cluster: install
 	$(BIN)/pytest -m cluster
@@ -32,6 +32,9 @@ test-cluster: install
 test-neural:
 	$(MAKE) install EXTRAS=dev,neural
 	$(BIN)/pytest -m neural
+
+test-wheel: install
+	$(BIN)/pytest -m wheel
 
 test-all:
 	$(MAKE) install EXTRAS=dev,neural

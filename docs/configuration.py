@@ -30,7 +30,7 @@ within = "7d"
 |---|---|
 | `fast` | Co-visitation and a small perceptron |
 | `default` | Also GraphFrames, LightGBM, XGBoost, the blend, and what else is enabled below |
-| `full` | Everything: all sources, CatBoost, and the two networks, which need the `neural` extra |
+| `full` | Everything: all sources, CatBoost, and the three networks, which need the `neural` extra |
 
 The presets are the files in [conf/presets](../conf/presets), where the default views are listed too.
 

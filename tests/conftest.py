@@ -13,6 +13,7 @@ from nextcart.logs.simulate import simulate_shop
 from nextcart.spark.session import job_settings, start_local
 
 SHARED = Path(__file__).parents[2] / "shared"
+SMALL_RANKERS = [f"--set=rankers.{ranker}.trees=40" for ranker in ("lightgbm", "xgboost")]
 
 
 class Finished(NamedTuple):
@@ -61,7 +62,7 @@ def shop(tmp_path_factory):
 def trained(spark, shop):
     """A run of the default preset."""
     run = shop.parent / "the run"
-    finished = nextcart("train", shop, "--out", run, *(f"--set=rankers.{r}.trees=40" for r in ("lightgbm", "xgboost")))
+    finished = nextcart("train", shop, "--out", run, *SMALL_RANKERS)
     assert finished.status == 0, finished.err
     return run
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 
 from nextcart.logs.batch import Sessions
 from nextcart.names import HOUR
@@ -12,6 +13,7 @@ from nextcart.sparse import Rows, offsets_of
 
 START = 1_700_000_000_000
 EVENT = {"aid": 7, "ts": 1_661_724_000_000, "type": "clicks"}
+NO_DESCRIPTIONS = pd.DataFrame(columns=["item", "time", "category", "brand", "price"])
 SESSION_TABLE = "session long, items array<int>, times array<long>, actions array<byte>"
 
 

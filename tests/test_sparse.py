@@ -93,3 +93,10 @@ def test_weighted_sums_of_each_rows_first_columns(seed):
     rows, matrix = random_rows(random, 20), random.integers(9, size=(WIDTH, 7)).astype(np.float32)
     expected = [sum((w * matrix[c] for c, w in list(row.items())[:3]), np.zeros(7)) for row in as_dicts(rows)]
     np.testing.assert_array_equal(weighted_sums(rows.firsts(3), matrix), expected)
+
+
+def test_shares_divide_each_row_by_its_sum(seed):
+    rows = random_rows(np.random.default_rng(seed), 20)
+    assert rows.sums().tolist() == [sum(row.values()) for row in as_dicts(rows)]
+    for shares, row in zip(as_dicts(rows.shares()), as_dicts(rows), strict=True):
+        assert shares == pytest.approx({column: value / sum(row.values()) for column, value in row.items()})

@@ -26,7 +26,7 @@ def package_files(folder: Traversable = PACKAGE, path: str = "nextcart") -> dict
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
         if entry.is_dir():
             files |= package_files(entry, f"{path}/{entry.name}")
-        elif entry.name.endswith((".py", ".toml")):
+        elif entry.name.endswith((".py", ".toml", ".html")):
             files[f"{path}/{entry.name}"] = entry.read_bytes()
     return files
 

@@ -29,9 +29,14 @@ class Action(IntEnum):
 
 
 LIST_LENGTH = 20
+LENGTH_GROUPS = {1: "1", 2: "2", 3: "3 to 4", 5: "5 to 9", 10: "10 or more"}
+"""For reporting by the number of events so far: each group's least, and its name."""
+COMBINED = "combined"
+"""The list that weighs the three actions together."""
 
 # An event.
 SESSION = "session"
+USER = "user"
 ITEM = "item"
 TIME = "time"
 ACTION = "action"

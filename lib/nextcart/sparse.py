@@ -42,17 +42,19 @@ class Rows(NamedTuple):
         return self.offsets[1:] - self.offsets[:-1]
 
     def sums(self) -> np.ndarray:
-        return np.bincount(np.repeat(np.arange(self.size), self.lengths), self.values, self.size)
+        return _sums(self.offsets, self.values)
 
     def shares(self) -> "Rows":
         """With each row's values summing to 1."""
-        return self.valued(self.values / np.repeat(self.sums() + 1e-30, self.lengths))
+        return Rows(self.offsets, self.columns, _shares(self.offsets, self.values))
 
     def firsts(self, count: int = 1) -> "Rows":
         """Each row's first `count` columns alone."""
-        offsets = offsets_of(np.minimum(self.lengths, count))
-        places = np.repeat(self.offsets[:-1] - offsets[:-1], np.diff(offsets)) + np.arange(offsets[-1])
+        offsets, places = _firsts(self.offsets, count)
         return Rows(offsets, self.columns[places], self.values[places])
+
+    def where(self, kept: np.ndarray) -> "Rows":
+        return Rows(offsets_of(kept)[self.offsets], self.columns[kept], self.values[kept])
 
     def valued(self, values: np.ndarray) -> "Rows":
         return Rows(self.offsets, self.columns, values.astype(np.float32, copy=False))
@@ -60,8 +62,19 @@ class Rows(NamedTuple):
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
     return offsets
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The places in each range, one range after another."""
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Each row's direction, or zeros."""
+    return (vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)).astype(np.float32, copy=False)
 
 
 def slots(size: int) -> np.ndarray:
@@ -127,6 +140,34 @@ def weighted_sums(rows: Rows, matrix: np.ndarray) -> np.ndarray:
             for axis in range(len(total)):
                 total[axis] += weight * term[axis]
     return sums
+
+
+@kernel
+def _sums(offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
+    sums = np.zeros(len(offsets) - 1)
+    for row in range(len(sums)):
+        for at in range(offsets[row], offsets[row + 1]):
+            sums[row] += values[at]
+    return sums
+
+
+@kernel
+def _shares(offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
+    sums, shares = _sums(offsets, values), np.empty(len(values), np.float32)
+    for row in range(len(sums)):
+        for at in range(offsets[row], offsets[row + 1]):
+            shares[at] = values[at] / (sums[row] + 1e-30)
+    return shares
+
+
+@kernel
+def _firsts(offsets: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    kept, places = np.zeros(len(offsets), np.int64), np.empty(offsets[-1], np.int64)
+    for row in range(len(offsets) - 1):
+        kept[row + 1] = kept[row] + min(count, offsets[row + 1] - offsets[row])
+        for step in range(kept[row + 1] - kept[row]):
+            places[kept[row] + step] = offsets[row] + step
+    return kept, places[: kept[-1]]
 
 
 @kernel

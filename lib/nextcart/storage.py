@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -39,6 +40,13 @@ def s3_settings(hadoop: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in found.items() if value}
 
 
+def without_password(url: str) -> str:
+    """Messages, logs and MLflow would repeat one."""
+    if re.match(r"\w+://[^/@]*:(?!\d+/)[^@]*@", url):
+        raise InputError("A URL may not hold a password. Give the keys in the environment.")
+    return url
+
+
 @dataclass(frozen=True)
 class Location:
     """A file or folder. It can be sent to executors, and Spark takes its `url`."""
@@ -55,6 +63,7 @@ class Location:
         if not rest or scheme == "file":
             path = Path(rest or url).expanduser().resolve()
             return cls(f"file://{path}", fs.LocalFileSystem(), str(path))
+        without_password(url)
         if scheme in S3_SCHEMES:
             patience = {"connect_timeout": 5, "request_timeout": 10, "retry_strategy": fs.AwsStandardS3RetryStrategy(3)}
             return cls(url.rstrip("/"), fs.S3FileSystem(**s3_settings(hadoop or {}), **patience), rest.rstrip("/"))

@@ -6,7 +6,7 @@ from nextcart.errors import InputError
 from nextcart.index.catalogue import catalogue_table
 from nextcart.logs.descriptions import descriptions_in, read_items
 from nextcart.names import DAY
-from nextcart.settings.schema import Input
+from nextcart.settings.logs import Input
 
 EVENTS = "item long, time long, category string, price double"
 
@@ -21,7 +21,7 @@ def test_the_newest_description_wins_and_the_file_wins_over_the_log(spark, tmp_p
     ]
     events = spark.createDataFrame(rows, EVENTS)
     (tmp_path / "items.csv").write_text(
-        'Items\nSKU;Category;Brand;Price\n2;Boots;Acme;"1.299,50 €"\n4;hats;;$1,299\n04;x;y;1\n'
+        'Items\nSKU;Category;Brand;Price\n2;Boots;Acme;"1.299,50 €"\n4;hats;;$1,299\n5;;;1.25e3\n04;x;y;1\n'
     )
     described = descriptions_in(events).unionByName(read_items(spark, str(tmp_path / "items.csv"), Input(), events))
     assert sorted(map(tuple, catalogue_table(described).collect())) == [
@@ -29,6 +29,7 @@ def test_the_newest_description_wins_and_the_file_wins_over_the_log(spark, tmp_p
         (2, 1, 1, 1299.5),
         (3, 0, 0, 0),
         (4, 2, 0, 1299),
+        (5, 0, 0, 1250),
     ]
 
 

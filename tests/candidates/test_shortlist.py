@@ -6,7 +6,7 @@ from nextcart.candidates.session import INDEX_AGE
 from nextcart.candidates.shortlist import Shortlister
 from nextcart.candidates.source import Query
 from nextcart.candidates.walks import FAINT, FIRST_LINKS
-from nextcart.index.covisit.neighbours import weights_of
+from nextcart.index.covisit.neighbours import weights_of, widened
 from nextcart.index.tables import open_index
 from nextcart.model.folder import StoredModel
 from nextcart.names import DAY
@@ -62,7 +62,7 @@ def test_the_indexs_age_counts_from_its_end(index, shortlister):
 def test_pair_and_community_features_equal_their_definitions(index, shortlister):
     sessions, table = as_sessions(ROWS), index["neighbours"]
     shortlist, view = shortlister.shortlist(sessions), list(table.facts["views"]).index("all")
-    weights = as_dicts(table.links().valued((weights_of(table)[:, view].astype(np.uint32) << 16).view(np.float32)))
+    weights = as_dicts(table.links().valued(widened(weights_of(table)[:, view])))
     events, community = index["items"]["events"], index["graph"]["community"]
     for row, seeds in enumerate(as_dicts(Query.of(sessions, Candidates().seeds, len(events)).seeds)):
         pair = np.array([[weights[seed].get(item, 0) for item in shortlist.items[row]] for seed in seeds])

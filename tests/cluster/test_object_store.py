@@ -20,6 +20,7 @@ def store(tmp_path_factory):
 def test_a_run_whose_files_are_all_on_s3(cluster, store, shop, tmp_path, monkeypatch):
     log, run = store.upload(shop, "logs/my events.parquet"), f"{store.url}/run"
     printed = cluster.run("train", f"{store.url}/logs", "--out", run, *FEW_TREES, environment=store.environment)
+    printed += cluster.run("refresh", run, log, environment=store.environment)
     printed += cluster.run("recommend", run, log, "--out", f"{store.url}/lists.parquet", environment=store.environment)
     assert store.environment["AWS_SECRET_ACCESS_KEY"] not in printed
     assert "MLflow did not take it" not in printed

@@ -10,7 +10,7 @@ from nextcart.storage import Location
 from tests.cluster.conftest import FEW_TREES, assert_lists_are_the_models
 from tests.conftest import nextcart
 
-STAGES = [stage.name for stage in stages_for(load_settings())]
+STAGES = [stage.name for stage in stages_for(load_settings()) if stage.name != "report"]  # `publish` runs that.
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,8 @@ def offline(tmp_path_factory):
 def run(request, cluster, shop, offline):
     for job in ["ingest", "train"] if request.param == "whole" else STAGES:
         printed = cluster.run(job, shop, "--out", request.param, *FEW_TREES, environment=offline)
-        assert re.findall(r"(?m)^(\w+) +reused", printed) == (["ingest"] if job == "train" else [])
+        reused = {"train": ["ingest"], "demand_model": ["intent_model"], "publish": ["intent_model", "demand_model"]}
+        assert re.findall(r"(?m)^(\w+) +reused", printed) == reused.get(job, [])
     return cluster.folder / "a driver" / request.param
 
 

@@ -4,7 +4,7 @@ from chispa import assert_df_equality
 
 from nextcart.index.covisit.buckets import bucket_count, neighbours_by_kernel
 from nextcart.index.covisit.join import neighbours_by_join
-from nextcart.index.covisit.neighbours import Counting
+from nextcart.index.covisit.neighbours import Counting, widened
 from nextcart.names import DAY, HOUR
 from nextcart.settings.layers import load_settings
 from nextcart.settings.schema import Covisit, View
@@ -27,7 +27,7 @@ def pairs(table):
     rows = []
     for row in table.collect():
         neighbours = np.frombuffer(row.neighbours, np.int32)
-        weights = (np.frombuffer(row.weights, np.uint16).astype(np.uint32) << 16).view(np.float32)
+        weights = widened(np.frombuffer(row.weights, np.uint16))
         columns = (neighbours, np.frombuffer(row.strengths, np.float32), weights.reshape(len(neighbours), -1))
         rows += [(row.item, rank, *link) for rank, link in enumerate(zip(*(c.tolist() for c in columns), strict=True))]
     return table.sparkSession.createDataFrame(

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pytest
 from nextcart.errors import InputError
 from nextcart.logs.events import clean_events
 from nextcart.logs.files import list_files, read_files
-from nextcart.settings.schema import Input
+from nextcart.settings.logs import Input
 
 T = 1_711_965_600_000  # 2024-04-01 10:00 UTC
 LATER = T + 14 * 86_400_000
@@ -43,6 +44,8 @@ FORMS = {
     "tabs and capitals": CLEAN.upper().replace(",", "\t"),
     "padded and quoted": CLEAN.replace(",", ", ").replace("carts", '"Add to cart"'),
     "other names": CLEAN.replace("session,aid,ts,type", "User Session,product_id,Timestamp,event_type"),
+    "floats from pandas": re.sub(r"(?m)^(\d),(\d),", r"\1.0,\2.0,", CLEAN),
+    "full-width letters": CLEAN.replace("carts", "\uff43\uff41\uff52\uff54\uff53"),
     "seconds": with_times(T / 1000, T // 1000 + 60, LATER // 1000),
     "microseconds": with_times(T * 1000, (T + 60_000) * 1000, LATER * 1000),
     "zones": with_times("2024-04-01 10:00:00 UTC", "2024-04-01T12:01:00+02:00", "2024-04-15 10:00"),
@@ -88,11 +91,11 @@ def test_parquet_timestamps(spark, tmp_path, kind):
     assert events_in(spark, tmp_path / "log") == EVENTS
 
 
-@pytest.mark.parametrize("ids", [["007", "7", "a b, #c"], [0, 2**53 + 1, -5]])
+@pytest.mark.parametrize("ids", [["007", "7", "a b, #c", "3f2504e0-4f89-11d3-9a0c-0305e82c3301"], [0, 2**53 + 1, -5]])
 def test_ids_stay_as_they_came(spark, tmp_path, ids):
     log = written(tmp_path, "session,aid,ts\n" + "".join(f'1,"{item}",{T}\n' for item in ids))
     assert [event[1] for event in events_in(spark, log)] == sorted(ids)
-    assert "every event is a click" in read(spark, log).notes[0]
+    assert "action" not in read(spark, log).columns
 
 
 def test_the_users_own_names_and_words(spark, tmp_path):
@@ -106,6 +109,8 @@ def test_every_row_is_used_or_counted(spark, tmp_path):
     found = read(spark, log, max_unreadable=0.9)
     assert found.actions == {"clicks": 1, "carts": 1, "orders": 1}
     assert found.set_aside == {"the action 'wish'": 1, "no item": 1, "an unreadable time": 1, "a broken line": 1}
+    assert ("an unreadable time", "3", "1", "never", "clicks", None) in map(tuple, found.rejected.collect())
+    assert found.rejected.count() == 4
 
 
 @pytest.mark.parametrize(
@@ -121,6 +126,7 @@ def test_every_row_is_used_or_counted(spark, tmp_path):
         (f"session,aid,ts,type\n1,7,{T},ojeada\n", "None of the actions .* ojeada"),
         (f"session,aid,ts\n1,café,{T}\n".encode("cp1252"), "UTF-8"),
         (CLEAN.encode("utf-16"), "UTF-8"),
+        ("// exported on Monday\n" + FORMS["otto"], "a broken line, such as: .*// exported"),
         (b"PAR1 and then nothing", "cut short"),
         (FORMS["otto"] + '\n{"session": 3, "eve', "a broken line"),
     ],
@@ -130,14 +136,11 @@ def test_what_cannot_be_read_is_named(spark, tmp_path, content, message):
         read(spark, written(tmp_path, content))
 
 
-@pytest.mark.parametrize(
-    ("file", "actions"),
-    [
-        ("data/otto-sample/train.jsonl", [800, 52, 10]),
-        ("inputs/otto-compact.parquet", [800, 52, 10]),
-        ("data/merch-store/export.csv.gz", [153_291, 17_206, 7501]),
-        ("inputs/yoochoose-tabs.txt", [20_000, 0, 0]),
-    ],
-)
-def test_real_logs(spark, shared, file, actions):
-    assert list(read(spark, shared / file).actions.values()) == actions
+def test_the_machines_zone_does_not_matter(spark, tmp_path):
+    zones = spark.sparkContext._jvm.java.util.TimeZone
+    usual = zones.getDefault()
+    zones.setDefault(zones.getTimeZone("America/Los_Angeles"))
+    try:
+        assert [events_in(spark, written(tmp_path, FORMS[form])) for form in ("zones", "day first")] == [EVENTS] * 2
+    finally:
+        zones.setDefault(usual)

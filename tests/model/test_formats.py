@@ -21,6 +21,7 @@ def test_a_stored_model_gives_its_lists(number):
     model = Recommender.load(FORMATS / str(number))
     for example in json.loads((FORMATS / f"{number}.json").read_text()):
         lists = asdict(model.recommend(example["events"]))
+        assert lists["purchase_probability"] == pytest.approx(example.get("purchase_probability"), abs=1e-4)
         for action, expected in example["lists"].items():
             # Another processor may round a near tie the other way.
             assert lists[action][:3] == expected[:3]

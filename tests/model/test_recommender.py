@@ -3,9 +3,11 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
+import pandas as pd
 import pytest
 
 from nextcart import InputError, Recommender
+from nextcart.logs.simulate import AISLE
 from tests.samples import EVENT, lists_without_training_libraries
 
 
@@ -26,6 +28,34 @@ def test_other_spellings_of_an_event(model):
     moment = datetime.fromtimestamp(EVENT["ts"] / 1000, UTC)
     for spelling in ({"aid": "7"}, {"ts": EVENT["ts"] // 1000}, {"ts": moment}, {"type": "View"}, {"type": 0}):
         assert model.recommend([EVENT, EVENT | spelling]) == model.recommend([EVENT])
+
+
+def test_a_cart_makes_an_order_likelier(model):
+    clicked, carted = (
+        model.recommend([EVENT, EVENT | {"ts": EVENT["ts"] + 9000, "type": kind}]) for kind in ("clicks", "carts")
+    )
+    assert 0 < clicked.purchase_probability < carted.purchase_probability - 0.2
+
+
+def test_explain_credits_the_event_that_an_item_follows(model):
+    events = [EVENT | {"aid": 107}, EVENT | {"aid": 310, "ts": EVENT["ts"] + 9000}]
+    reasons = model.explain(events)["clicks"]
+    assert [why.item for why in reasons] == model.recommend(events).clicks
+    why = {why.item: why for why in reasons}
+    for own in (107, 310):
+        assert {why[item].events[0]["aid"] for item in why if item // AISLE == own // AISLE} == {own}
+    assert (next(iter(why[107].sources)), "revisit" in why[311].sources) == ("revisit", False)
+    assert sum(why[311].sources.values()) == pytest.approx(1, abs=0.03)
+    assert [(why.sources, why.events) for why in model.explain([])["orders"]] == [({"popular": 1}, [])] * 20
+
+
+def test_mlflow_loads_it_as_a_pyfunc(trained, model):
+    import mlflow.pyfunc
+
+    loaded = mlflow.pyfunc.load_model(next(trained.glob("mlflow/*/artifacts/model")).as_uri())
+    answers = loaded.predict(pd.DataFrame([EVENT | {"session": "a"}, EVENT | {"session": "b", "aid": 9}]))
+    assert answers.to_dict("records")[0] == {"session": "a"} | vars(model.recommend([EVENT]))
+    assert len(answers) == 2
 
 
 def test_threads_may_share_it(model):
@@ -53,6 +83,7 @@ def test_a_bad_event_is_named(model, events, message):
     ("file", "change", "message"),
     [
         ("rankers/lightgbm.txt", lambda text: text[:-9], "lightgbm.txt is damaged"),
+        ("index/intent/_table.json", lambda text: text.replace("0", "1"), "_table.json is damaged"),
         ("model.json", lambda text: text[:-9], "model.json is damaged"),
         ("model.json", lambda text: json.dumps({"format": 99}), "Upgrade nextcart"),
     ],

@@ -22,6 +22,7 @@ NEW_ITEM = 600  # It is in the first aisle, and in no event.
 OPTIONS = """
 graph.enabled = false
 tracking.enabled = false
+intent.models = ["logistic", "forest"]
 networks = { graphsage.enabled = false, gru4rec.enabled = false }
 
 [rankers]
@@ -59,6 +60,12 @@ def test_catboost_learns_from_each_actions_best_features(run):
     assert selection["clicks"] != selection["orders"]
 
 
+def test_intent_and_the_map_use_the_catalogue(run):
+    categories = json.loads((run / "metrics.json").read_text())["intent"]["by_category"]
+    assert {group["group"].split()[0] for group in categories} == {"aisle"}
+    assert "Colour is category" in (run / "report.html").read_text()
+
+
 def test_oversampling_repeats_a_cut_with_other_negatives(run):
     table = pq.read_table(run / "work" / "features", columns=["target", "group", "position"]).to_pandas()
     groups = table[table["target"] == 2].groupby("group")["position"].agg(tuple)
@@ -77,6 +84,7 @@ def test_the_catalogue_proposes_and_describes_an_item_that_no_event_names(run):
     assert sum(item < AISLE for item in listed) > 10
 
 
+@pytest.mark.slow
 def test_tune_writes_a_config_file_and_spares_others(run, arguments, tmp_path):
     finished = nextcart("tune", *arguments, "--run", run, "--trials", 2, "--out", tmp_path / "tuned.toml")
     assert finished.status == 0, finished.err
@@ -95,12 +103,14 @@ def test_asking_for_the_networks_without_pytorch_gets_the_install_command(spark,
 
 @pytest.mark.neural
 def test_the_networks_train_through_spark_and_score_without_pytorch(spark, shop, tmp_path):
+    lstm = ['--set=intent.models=["logistic", "dqn_lstm"]', "--set=intent.lstm.epochs=5"]
     networks = [f"--set=networks.{name}.enabled=true" for name in ("gru4rec", "graphsage")]
-    finished = nextcart("train", shop, "--out", tmp_path, "--preset=fast", *networks)
+    finished = nextcart("train", shop, "--out", tmp_path, "--preset=fast", *networks, *lstm)
     assert finished.status == 0, finished.err
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert metrics["weights"]["clicks"].keys() == {"perceptron", "gru4rec", "graphsage"}
     assert metrics["recall"]["gru4rec"]["clicks"] > 3 * metrics["recall"]["popular"]["clicks"]
+    assert metrics["intent"]["members"]["dqn_lstm"]["roc_auc"] > 0.6
     logged = sqlite3.connect(tmp_path / "mlflow.db").execute(
         "SELECT value FROM metrics WHERE key = 'gru4rec.loss' ORDER BY step"
     )

@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 
+import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -33,6 +34,24 @@ def test_metrics_hold_every_way_of_listing(trained):
     assert 0.2 < metrics["stages"]["graph"]["peak_gib"] < 50
     assert metrics["stages"]["rankers"]["rankers"]["lightgbm"]["trainer"] == "SynapseML"
     assert metrics["refit_check"]["recall_on_seen_sessions"] >= recall["blend"]["total_low"]
+
+
+def test_metrics_hold_intent_demand_and_the_check(trained):
+    metrics = json.loads((trained / "metrics.json").read_text())
+    intent, popular = metrics["intent"], metrics["check"]["against"]["popular_list"]
+    assert 0.6 < intent["roc_auc"] < 0.9  # A simulated shopper orders only from the cart, and not always.
+    assert sum(group["prefixes"] for group in intent["by_length"]) == intent["prefixes"]
+    assert [row["threshold"] for row in intent["thresholds"]] == [0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    assert metrics["demand"]["rmse"]["forecast"] < metrics["demand"]["rmse"]["last_week"]
+    expected = [metrics["recall"][way]["total"] for way in ("blend", "popular")]
+    assert [popular["recall"], popular["rival_recall"]] == pytest.approx(expected)
+    revisited, new = metrics["recall_by_novelty"]
+    assert new["blend"] < metrics["recall"]["blend"]["total"] < revisited["blend"]
+
+
+def test_spark_listens_on_loopback_alone(spark, trained):
+    sockets = [socket for child in psutil.Process().children(recursive=True) for socket in child.net_connections()]
+    assert {s.laddr.ip.removeprefix("::ffff:") for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
 
 
 def test_mlflow_has_the_settings_metrics_times_and_model(trained):
@@ -94,11 +113,15 @@ def test_a_log_of_clicks_with_text_ids_from_a_dataframe(spark, tmp_path):
     pq.write_table(pa.Table.from_pandas(log), tmp_path / "log.parquet")
     spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
     settings = {"input.columns.item": "thing", "tracking.enabled": False}
+    before = spark.sql("SET").collect()
     metrics = package.train(spark.read.parquet(str(tmp_path / "log.parquet")), tmp_path / "run", "fast", settings)
-    assert spark.conf.get("spark.sql.session.timeZone") == "Asia/Tokyo"
+    assert spark.sql("SET").collect() == before
     spark.conf.set("spark.sql.session.timeZone", "UTC")
     assert metrics["stages"]["rankers"]["targets"] == dict.fromkeys(["clicks", "carts", "orders"], "clicks")
     assert metrics["recall"]["blend"]["total"] == pytest.approx(metrics["recall"]["blend"]["clicks"])
+    for words in (["intent", tmp_path / "run", tmp_path / "log.parquet"], ["demand", tmp_path / "run"]):
+        refusal = nextcart(*words, "--out", tmp_path / "out.csv")
+        assert (refusal.status, f"no {words[0]} model. The log has no orders." in refusal.err) == (2, True)
 
     assert (
         nextcart("recommend", tmp_path / "run", tmp_path / "log.parquet", "--out", tmp_path / "lists.csv").status == 0
@@ -112,5 +135,5 @@ def test_a_tiny_log_of_twelve_items_gives_lists_of_twelve(spark, tmp_path):
     pq.write_table(simulate_shop(25, 12), tmp_path / "log.parquet")
     finished = nextcart("train", tmp_path / "log.parquet", "--out", tmp_path / "run", "--set", "tracking.enabled=false")
     assert finished.status == 0, finished.err
-    assert "too few for a ranker" in finished.err
+    assert all(note in finished.err for note in ("too few for a ranker", "too few to tell", "no intent model"))
     assert sorted(package.Recommender.load(tmp_path / "run").recommend([]).carts) == list(range(12))

@@ -5,7 +5,7 @@ import numpy as np
 from nextcart.candidates.source import Advice, Chosen, Features, Index, Query
 from nextcart.kernels import summing_kernel
 from nextcart.settings.schema import Candidates
-from nextcart.sparse import Rows, spread, weighted_sums
+from nextcart.sparse import Rows, spread, unit, weighted_sums
 
 
 class Embedding:
@@ -30,8 +30,7 @@ class Embedding:
 
 def centres(rows: Rows, vectors: np.ndarray) -> np.ndarray:
     """The direction of each row's weighted sum of vectors, or zeros."""
-    sums = weighted_sums(rows, vectors)
-    return sums / (np.linalg.norm(sums, axis=1, keepdims=True) + np.float32(1e-12))
+    return unit(weighted_sums(rows, vectors))
 
 
 @summing_kernel

@@ -34,3 +34,8 @@ def most_popular(items: Table, action: Action, count: int) -> Rows:
     seen = np.flatnonzero(items["events"])
     lately = items[f"item_{action.plural}_per_day_7d"][seen] + 1e-6 * items["events"][seen] / items["events"].max()
     return top(Rows.of(seen[None], lately[None]), count)
+
+
+def by_popularity(items: Table, chosen: np.ndarray) -> np.ndarray:
+    numbers = np.flatnonzero(chosen).astype(np.int32)
+    return numbers[np.argsort(-items["item_clicks_per_day_7d"][numbers], kind="stable")]

@@ -1,12 +1,11 @@
 """GRU4Rec, run by ONNX Runtime: it reads the session in order, and scores items by the direction that it predicts."""
 
-import base64
-
 import numpy as np
 
 from nextcart.candidates.embeddings import cosines
 from nextcart.candidates.source import Advice, Chosen, Features, Index, Query
 from nextcart.logs.batch import Sessions
+from nextcart.onnx import open_network
 from nextcart.settings.schema import Candidates
 from nextcart.sparse import spread
 
@@ -15,20 +14,13 @@ SHARPNESS = 14.0
 
 class NextItemNetwork:
     def __init__(self, name: str, index: Index, settings: Candidates) -> None:
-        import onnxruntime
-
         self._name, table = name, index[name]
         self._links, self._vectors = table.links(), table.matrix("vectors", table.facts["dimensions"])
         self._last_events = table.facts["last_events"]
         lately = index["items"]["item_clicks_per_day_30d"] + np.float32(0.01)
         self.priors = np.float32(table.facts["popularity"]) * np.log(lately / lately.max())
         """What is added to each item's cosine."""
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        self._network = onnxruntime.InferenceSession(
-            base64.b64decode(table.facts["onnx"]), options, ["CPUExecutionProvider"]
-        )
+        self._network = open_network(table.facts["onnx"])
 
     def advise(self, query: Query) -> Advice:
         directions = self.directions(query.sessions)

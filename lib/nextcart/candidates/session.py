@@ -29,8 +29,7 @@ def session_features(query: Query, index_end: int) -> dict[str, np.ndarray]:
     """One value for each session."""
     sessions = query.sessions
     lengths = sessions.lengths
-    owners = np.repeat(np.arange(sessions.size), lengths)
-    counts = np.bincount(owners * len(Action) + sessions.actions, minlength=sessions.size * len(Action))
+    counts = np.bincount(sessions.owners * len(Action) + sessions.actions, minlength=sessions.size * len(Action))
     counts = counts.reshape(-1, len(Action))
     # An empty session reads the value past the end.
     times, actions = np.append(sessions.times, 0), np.append(sessions.actions, 0)

@@ -11,16 +11,16 @@ from nextcart.candidates.clusters import SessionClusters
 from nextcart.candidates.covisitation import Covisitation
 from nextcart.candidates.embeddings import Embedding
 from nextcart.candidates.graph import GraphPlace
-from nextcart.candidates.popular import Popularity
+from nextcart.candidates.popular import Popularity, by_popularity
 from nextcart.candidates.sequence import NextItemNetwork
 from nextcart.candidates.session import OwnEvents
 from nextcart.candidates.similar_sessions import SessionVotes
-from nextcart.candidates.source import Chosen, Features, Index, Query, Source, of_best
+from nextcart.candidates.source import Advice, Chosen, Features, Index, Query, Source, of_best
 from nextcart.candidates.walks import Walks
 from nextcart.logs.batch import Sessions
-from nextcart.names import CATEGORY
+from nextcart.names import CATEGORY, LIST_LENGTH
 from nextcart.settings.schema import Candidates, Votes
-from nextcart.sparse import fuse, locate, top, values_at
+from nextcart.sparse import Rows, fuse, locate, offsets_of, ranges, top, values_at
 
 SOURCES: list[tuple[str, type[Source]]] = [
     ("items", OwnEvents),
@@ -41,6 +41,7 @@ SOURCES: list[tuple[str, type[Source]]] = [
 
 PROPOSALS = list(Votes.model_fields)
 FIRST_STAGE = "first_stage"
+RESERVE_VOTE = 1e-9
 SESSIONS_AT_ONCE = 256  # Few enough for their features to stay in the processor's cache.
 
 
@@ -57,23 +58,38 @@ class Shortlist(NamedTuple):
         return matrix.reshape(len(names), self.items.size)
 
 
+class Limits(NamedTuple):
+    """What the shop's rules ask of the candidates."""
+
+    length: int = LIST_LENGTH
+    listable: np.ndarray | None = None
+    leaves_out: bool = False
+    """Whether sessions come with items of their own that are not to be listed."""
+
+
 class Shortlister:
-    def __init__(self, index: Index, settings: Candidates) -> None:
-        self._settings = settings
+    def __init__(self, index: Index, settings: Candidates, limits: Limits | None = None) -> None:
+        self._settings, self._limits, self.votes = settings, limits or Limits(), dict(settings.votes)
         self._sources = [source(table, index, settings) for table, source in SOURCES if table in index]
-        seen = index["items"]["events"] > 0
+        self._end, seen = index["items"].facts["end"], index["items"]["events"] > 0
         known = seen | (index["catalogue"][CATEGORY] > 0) if "catalogue" in index else seen
         self._known = np.append(known, False)  # An unknown id has the number -1.
-        self._count = min(settings.count, int(seen.sum()))
+        self._count, self._reserve = min(settings.count, int(seen.sum())), None
+        length, listable, leaves_out = self._limits
+        if listable is not None or leaves_out or length > settings.count:
+            self._reserve = by_popularity(index["items"], seen if listable is None else listable)
+            self._count = min(max(settings.count, length), len(self._reserve))
 
-    def shortlist(self, sessions: Sessions) -> Shortlist:
+    def ask(self, sessions: Sessions) -> tuple[Query, list[Advice]]:
         kept = self._known[sessions.items] & (sessions.steps_back < self._settings.last_events)
         query = Query.of(sessions.where(kept), self._settings.seeds, len(self._known) - 1)
-        advice = [source.advise(query) for source in self._sources]
-        proposals = {name: rows for source in advice for name, rows in source.proposals.items()}
+        return query, [source.advise(query) for source in self._sources]
 
-        votes = [getattr(self._settings.votes, name) for name in proposals]
-        best = top(fuse(list(proposals.values()), votes, query.width), self._count)
+    def shortlist(self, sessions: Sessions, left_out: Rows | None = None) -> Shortlist:
+        """Items that are `left_out` come last, and only where there are not enough others."""
+        query, advice = self.ask(sessions)
+        proposals = proposals_of(advice)
+        best = top(self._fused(proposals | self._reserves(sessions.size, left_out), left_out), self._count)
         shape = (sessions.size, self._count)
         chosen = Chosen(best, best.columns.reshape(shape))
 
@@ -85,11 +101,44 @@ class Shortlister:
             features |= source.describe(chosen)
         return Shortlist(chosen.items, features)
 
+    def nearest(self, items: np.ndarray) -> Rows:
+        """For each item, the first stage's best after one click on it, apart from itself and what is just popular."""
+        clicks = Sessions(
+            np.arange(len(items) + 1),
+            items.astype(np.int32),
+            np.full(len(items), self._end),
+            np.zeros(len(items), np.int8),
+        )
+        proposals = {name: rows for name, rows in proposals_of(self.ask(clicks)[1]).items() if name != "popular"}
+        fused = self._fused(proposals, left_out=Rows.of(items[:, None], items[:, None]))
+        return top(fused.where(fused.values > 0), self._limits.length)
+
     def origins(self, shortlist: Shortlist) -> np.ndarray:
         """For each candidate, the place in PROPOSALS of the one that gave it the largest vote."""
         none = np.zeros(shortlist.items.shape, np.float32)
         votes = [vote * shortlist.features.get(f"{name}_of_best", none) for name, vote in self._settings.votes]
         return np.argmax(votes, axis=0).astype(np.int8)
+
+    def _fused(self, proposals: dict[str, Rows], left_out: Rows | None) -> Rows:
+        width = len(self._known) - 1
+        fused = fuse(list(proposals.values()), [self.votes.get(name, RESERVE_VOTE) for name in proposals], width)
+        if self._limits.listable is not None:
+            fused = fused.where(self._limits.listable[fused.columns])
+        return fused if left_out is None else fused.valued(fused.values * (locate(left_out, fused, width) < 0))
+
+    def _reserves(self, size: int, left_out: Rows | None) -> dict[str, Rows]:
+        """Enough popular items to fill each shortlist, whatever the rules take away."""
+        if self._reserve is None:
+            return {}
+        lengths = np.minimum(
+            np.full(size, self._count) + (0 if left_out is None else left_out.lengths), len(self._reserve)
+        )
+        places = ranges(np.zeros(size, np.int64), lengths)
+        return {"reserve": Rows(offsets_of(lengths), self._reserve[places], (1 / (1 + places)).astype(np.float32))}
+
+
+def proposals_of(advice: list[Advice]) -> dict[str, Rows]:
+    return {name: rows for source in advice for name, rows in source.proposals.items()}
 
 
 def in_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

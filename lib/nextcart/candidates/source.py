@@ -10,7 +10,7 @@ from nextcart.index.tables import Table
 from nextcart.kernels import kernel
 from nextcart.logs.batch import Sessions
 from nextcart.settings.schema import Candidates
-from nextcart.sparse import Rows, offsets_of
+from nextcart.sparse import Rows
 
 Index = Mapping[str, Table]
 
@@ -39,9 +39,7 @@ class Query(NamedTuple):
     @classmethod
     def of(cls, sessions: Sessions, seeds: int, width: int) -> "Query":
         visits = Visits.of(sessions, width)
-        newest = visits.details["items_since_last"] < seeds
-        rows = Rows(offsets_of(newest)[visits.rows.offsets], visits.rows.columns[newest], visits.rows.values[newest])
-        return cls(sessions, visits, rows.shares(), width)
+        return cls(sessions, visits, visits.rows.where(visits.details["items_since_last"] < seeds).shares(), width)
 
     def mean_of(self, by_item: np.ndarray) -> np.ndarray:
         """A column with each session's weighted mean of a value of its items."""

@@ -15,7 +15,7 @@ from nextcart.index.tables import open_index, packed_column, unpacked_column
 from nextcart.logs.batch import Sessions, item_rows
 from nextcart.logs.split import CUT, OWNER, PART
 from nextcart.model.folder import StoredModel
-from nextcart.names import ACTION, LIST_LENGTH, Action
+from nextcart.names import ACTION, ITEMS, LIST_LENGTH, Action
 from nextcart.ranking.ensemble import SCORING_FEATURES, Ensemble, best_places
 from nextcart.sparse import Rows, among
 
@@ -24,6 +24,7 @@ COLUMNS = {
     CUT: "int",
     PART: "string",
     ACTION: "int",
+    ITEMS: "array<int>",
     "labels": "array<int>",
     "candidates": "binary",
     "origins": "binary",
@@ -35,6 +36,7 @@ class Scored(NamedTuple):
     """One action's labelled cuts, a row for each."""
 
     owners: np.ndarray
+    prefixes: Rows
     labels: Rows
     candidates: np.ndarray
     origins: np.ndarray
@@ -49,9 +51,11 @@ class Scored(NamedTuple):
             content: np.ndarray = unpacked_column(rows[column].combine_chunks())[1].view(dtype)
             return content.reshape(len(rows), -1 if len(rows) else 1)
 
-        labels = item_rows(rows["labels"].combine_chunks())
+        prefixes, labels = (item_rows(rows[column].combine_chunks()) for column in (ITEMS, "labels"))
         scores = {member: matrix(member, np.float32) for member in rows.column_names[len(COLUMNS) :]}
-        return cls(rows[OWNER].to_numpy(), labels, matrix("candidates", np.int32), matrix("origins", np.int8), scores)
+        return cls(
+            rows[OWNER].to_numpy(), prefixes, labels, matrix("candidates", np.int32), matrix("origins", np.int8), scores
+        )
 
     @classmethod
     def by_action(cls, table: pa.Table, part: str) -> dict[Action, "Scored"]:
@@ -91,7 +95,7 @@ def scored_rows(model: StoredModel, batches: Iterable[pa.RecordBatch]) -> Iterat
         scores, origins = ensemble.scores(shortlist, wanted), shortlister.origins(shortlist)
         for action, target in model.recipe.ranked_as().items():
             columns = {name: cuts[name] for name in (OWNER, CUT, PART)}
-            columns |= {ACTION: np.full(len(cuts), action, np.int32), "labels": cuts[action.plural]}
+            columns |= {ACTION: np.full(len(cuts), action, np.int32), ITEMS: cuts[ITEMS], "labels": cuts[action.plural]}
             matrices = {"candidates": shortlist.items, "origins": origins, **scores[target]}
             columns |= {name: packed_column(np.arange(len(cuts) + 1), matrix) for name, matrix in matrices.items()}
             yield pa.record_batch(columns).filter(item_rows(cuts[action.plural]).lengths > 0)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from nextcart.candidates.popular import most_popular
-from nextcart.candidates.shortlist import PROPOSALS
+from nextcart.candidates.shortlist import FIRST_STAGE, PROPOSALS
 from nextcart.evaluation.holdout import Scored, members_of
 from nextcart.evaluation.metrics import auc, intervals, recalls, summary
+from nextcart.evaluation.slices import recall_by_length, recall_by_novelty
 from nextcart.model.folder import StoredModel
 from nextcart.names import LIST_LENGTH, Action
 from nextcart.ranking.ensemble import best_places, blended
@@ -29,17 +30,24 @@ def scorecard(report: Report, model: StoredModel, seed: int) -> dict[str, Any]:
             else {}
         )
 
-    recall = {"popular": judged({action: most_popular(items, action, LIST_LENGTH).columns for action in Action})}
-    blend = blend_scores(report, model)
+    lists = {"popular": {action: most_popular(items, action, LIST_LENGTH).columns for action in Action}}
+    recall, blend = {"popular": judged(lists["popular"])}, blend_scores(report, model)
     members = {member: {action: report[action].scores[member] for action in Action} for member in members_of(model)}
     for name, scores in (members | {"blend": blend}).items():
-        recall[name] = judged({action: scored.listed_by(scores[action]) for action, scored in report.items()})
+        lists[name] = {action: scored.listed_by(scores[action]) for action, scored in report.items()}
+        recall[name] = judged(lists[name])
         areas = {f"{action.plural}_auc": auc(scores[action], scored.right) for action, scored in report.items()}
         recall[name] |= {key: area for key, area in areas.items() if area is not None}
     ceilings = {action: scored.outcome(scored.candidates) for action, scored in report.items()}
     recall["ceiling"] = recalls(ceilings) | intervals(ceilings, owners, seed)
-    labelled = {action.plural: len(scored.owners) for action, scored in report.items()}
-    return {"recall": recall, "share_of_hits": _share_of_hits(report, blend), "labelled_cuts": labelled}
+    compared = {way: lists[way] for way in ("popular", FIRST_STAGE, "blend")}
+    return {
+        "recall": recall,
+        "recall_by_length": recall_by_length(report, compared),
+        "recall_by_novelty": recall_by_novelty(report, compared, len(items["events"])),
+        "share_of_hits": _share_of_hits(report, blend),
+        "labelled_cuts": {action.plural: len(scored.owners) for action, scored in report.items()},
+    }
 
 
 def blend_scores(report: Report, model: StoredModel) -> ByAction:

@@ -21,10 +21,12 @@ from nextcart.names import CATEGORY, DAY
 from nextcart.settings.schema import Settings
 from nextcart.settings.sources import Learner, Learners
 from nextcart.spark.cluster import Cluster, on_executors
+from nextcart.spark.session import SHUFFLE_PARTITIONS, size_shuffles
 from nextcart.spark.torch import distribute
 from nextcart.storage import Location
 
 Facts = dict[str, Any]
+JOINED_EVENTS_PER_TASK = (10_000, 100_000)
 
 
 @dataclass(frozen=True)
@@ -77,11 +79,14 @@ def _covisit(site: Site) -> Facts:
     roots = int(np.ceil(np.sqrt(items["events"])).sum())
     counting = Counting.within_budget(settings, items.facts["start"], items.facts["end"], roots)
     if settings.engine == "sql":
+        tasks = Cluster.of(site.spark).partitions(int(items["events"].sum()), *JOINED_EVENTS_PER_TASK)
+        site.spark.conf.set(SHUFFLE_PARTITIONS, str(tasks))
         neighbours = neighbours_by_join(site.sessions, counting)
     else:
         buckets = bucket_count(Cluster.of(site.spark), int(items["events"].sum()), counting)
         neighbours = neighbours_by_kernel(site.sessions, counting, buckets)
     table = write_table(neighbours, site.folder / "neighbours", site.width, views=settings.model_dump()["views"])
+    size_shuffles(site.spark)
     return {"views": len(settings.views), "shards": len(table.shards)}
 
 

@@ -1,6 +1,7 @@
 """Between the shop's item ids and the dictionary's numbers."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,13 +19,16 @@ class ItemIds:
         else:
             offsets, text = table.offsets(ITEM_ID, 1), table.packed(ITEM_ID, np.uint8)
             self._ids = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(text))
-        known = self._ids.to_numpy(zero_copy_only=False)
-        self._lookup = pd.Index(known, dtype=known.dtype)
+        self._known = self._ids.to_numpy(zero_copy_only=False)
+        self._lookup = pd.Index(self._known, dtype=self._known.dtype)
         self.numbers(self._ids[:1])  # pandas builds its hash table on first use, which is not safe among threads.
+
+    def __len__(self) -> int:
+        return len(self._known)
 
     @property
     def are_integers(self) -> bool:
-        return bool(pa.types.is_integer(self._ids.type))
+        return self._known.dtype.kind == "i"
 
     @property
     def are_words(self) -> bool:
@@ -35,11 +39,19 @@ class ItemIds:
     def numbers(self, ids: pa.Array) -> np.ndarray:
         """Each id's number, or -1. The integer 7 and the text "7" are one id, and "007" is another."""
         if self.are_integers and not pa.types.is_integer(ids.type):
-            integers = [_integer(text) for text in ids.to_pylist()]
-            known = np.array([integer is not None for integer in integers], bool)
-            return np.where(known, self.numbers(pa.array([integer or 0 for integer in integers], pa.int64())), -1)
+            return np.array([self.number(text) for text in ids.to_pylist()], np.int32)
         wanted = ids.cast(self._ids.type).to_numpy(zero_copy_only=False)
         return self._lookup.get_indexer(pd.Index(wanted, dtype=wanted.dtype)).astype(np.int32)
+
+    def number(self, id: str) -> int:
+        try:
+            return int(self._lookup.get_loc(_integer(id) if self.are_integers else id))
+        except KeyError:
+            return -1
+
+    def listed(self, numbers: np.ndarray | int) -> Any:
+        """As Python's own values, in lists of the same shape."""
+        return np.asarray(self._known[numbers], self._known.dtype).tolist()
 
     def ids(self, numbers: np.ndarray) -> pa.Array:
         found = pc.take(self._ids, numbers)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextcart.names import ACTIONS, ITEMS, TIMES
+from nextcart.names import ACTIONS, ITEMS, SESSION, TIMES
 from nextcart.sparse import Rows, offsets_of
 
 
@@ -34,13 +34,27 @@ class Sessions(NamedTuple):
         return self.offsets[1:] - self.offsets[:-1]
 
     @property
+    def owners(self) -> np.ndarray:
+        """For each event, its session."""
+        return np.repeat(np.arange(self.size), self.lengths)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """For each event, how many come before it in its session."""
+        return np.arange(len(self.items)) - np.repeat(self.offsets[:-1], self.lengths)
+
+    @property
     def steps_back(self) -> np.ndarray:
         """For each event, how many follow it in its session."""
         return np.repeat(self.offsets[1:] - 1, self.lengths) - np.arange(len(self.items))
 
+    def counts(self, marked: np.ndarray) -> np.ndarray:
+        """How many of each session's events are marked."""
+        return np.diff(offsets_of(marked)[self.offsets])
+
     def in_order(self) -> "Sessions":
         """With each session's events by time, then action, then item, as in the training log."""
-        owners = np.repeat(np.arange(self.size), self.lengths)
+        owners = self.owners
         if np.all((self.times[1:] > self.times[:-1]) | (owners[1:] != owners[:-1])):
             return self
         order = np.lexsort((self.items, self.actions, self.times, owners))
@@ -49,6 +63,16 @@ class Sessions(NamedTuple):
     def where(self, kept: np.ndarray) -> "Sessions":
         """The same sessions with only some of their events."""
         return Sessions(offsets_of(kept)[self.offsets], self.items[kept], self.times[kept], self.actions[kept])
+
+
+def oldest_first(sessions: pa.Table) -> pa.RecordBatch:
+    """A whole session table, in an order that does not depend on its partitions."""
+    dated = sessions.append_column("start", pc.list_element(sessions[TIMES], 0))
+    return one_batch(dated.sort_by([("start", "ascending"), (SESSION, "ascending")]))
+
+
+def one_batch(rows: pa.Table) -> pa.RecordBatch:
+    return pa.record_batch([column.combine_chunks() for column in rows.columns], rows.schema)
 
 
 def item_rows(lists: pa.ListArray) -> Rows:

@@ -9,10 +9,9 @@ from pyspark.sql import Column, DataFrame, DataFrameReader
 from pyspark.sql import functions as F
 
 from nextcart.errors import InputError
-from nextcart.logs.vocabulary import match_columns
-from nextcart.settings.schema import Input
+from nextcart.logs.vocabulary import SEPARATORS, match_columns
+from nextcart.settings.logs import Input
 
-SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 30
 OVERFLOW = "_overflow"
 """Not null in a row that has more cells than the header."""
@@ -44,6 +43,7 @@ def sniff(file: str, head: str, whole: bool, settings: Input) -> Dialect:
             raise InputError(
                 f"{file} has no header. It starts: {lines[0].strip()[:200]}\n"
                 """Name its columns in order, as in --set 'input.header=["session", "item", "time", "action"]'"""
+                "\nWrite user for a column of users, and any other word for one that is not needed."
             )
     broken_lines = any("\n" in cell for row in tables[separator][:-1] for cell in row)
     return Dialect(separator, names, tuple(preamble), whole or broken_lines)

@@ -4,10 +4,11 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from nextcart.errors import InputError
-from nextcart.logs.events import id_column
+from nextcart.logs.events import id_column, is_integer
 from nextcart.logs.files import list_files, read_files
+from nextcart.logs.vocabulary import blank_words
 from nextcart.names import BRAND, CATEGORY, DAY, DESCRIPTION, ITEM, PRICE, TIME
-from nextcart.settings.schema import Columns, Input
+from nextcart.settings.logs import Columns, Input
 
 
 def descriptions_in(events: DataFrame) -> DataFrame | None:
@@ -29,9 +30,9 @@ def read_items(spark: SparkSession, file: str, settings: Input, events: DataFram
         raise InputError(
             f"{raw.name} has no category, brand or price column.\nName one with --set input.columns.category=NAME"
         )
-    written = id_column(raw, ITEM).cast("string")
-    item = written.cast(events.schema[ITEM].dataType)
-    rows = raw.rows.where(item.cast("string") == written)
+    written, kind = id_column(raw, ITEM).cast("string"), dict(events.dtypes)[ITEM]
+    item, rows = written.cast(kind), raw.rows.where(written.isNotNull())
+    rows = rows if kind == "string" else rows.where(is_integer(written))
     items = rows.select(item.alias(ITEM), *_fields(rows), F.lit(None).cast("long").alias(TIME))
     if events.join(items, ITEM, "left_semi").isEmpty():
         raise InputError(f"No item of {raw.name} is in the log. Are their ids of the same kind?")
@@ -41,7 +42,7 @@ def read_items(spark: SparkSession, file: str, settings: Input, events: DataFram
 def _fields(rows: DataFrame) -> list[Column]:
     def text(field: str) -> Column:
         value = F.trim(F.col(field).cast("string")) if field in rows.columns else F.lit(None).cast("string")
-        return F.when(value != "", value)
+        return F.when(~F.lower(value).isin(blank_words()), value)
 
     numeric = dict(rows.dtypes).get(PRICE, "string") != "string"
     price = (F.col(PRICE) if numeric else _plain_number(text(PRICE))).cast("double")
@@ -54,4 +55,5 @@ def _fields(rows: DataFrame) -> list[Column]:
 def _plain_number(price: Column) -> Column:
     """`$1,299.50` and `1.299,50 EUR` as `1299.50`. A last comma with one or two digits after it is the decimal mark."""
     digits = F.regexp_replace(price, r"[^\d.,-]", "")
-    return F.when(digits.rlike(r",\d{1,2}$"), F.translate(digits, ",.", ".")).otherwise(F.translate(digits, ",", ""))
+    marked = F.when(digits.rlike(r",\d{1,2}$"), F.translate(digits, ",.", ".")).otherwise(F.translate(digits, ",", ""))
+    return F.coalesce(price.cast("double"), marked.cast("double"))

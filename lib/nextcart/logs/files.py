@@ -1,4 +1,4 @@
-"""A log's files as one frame with an event's four columns, their values still as the shop wrote them."""
+"""A log's files as one frame with an event's columns, their values still as the shop wrote them."""
 
 import re
 from collections import defaultdict
@@ -15,10 +15,10 @@ from pyspark.sql.types import ArrayType, StructType
 
 from nextcart.errors import InputError
 from nextcart.logs.delimited import OVERFLOW, Dialect, read_delimited, sniff
-from nextcart.logs.vocabulary import REQUIRED, require_columns
+from nextcart.logs.vocabulary import REQUIRED, layouts, require_columns
 from nextcart.names import ACTION
-from nextcart.settings.schema import Input
-from nextcart.spark.session import locate
+from nextcart.settings.logs import Input
+from nextcart.spark.session import cause_of, locate
 from nextcart.storage import Location
 
 HEAD_BYTES = 100_000
@@ -39,13 +39,19 @@ class LogFile(NamedTuple):
         """The file's URL for Spark, which takes every path as a glob."""
         return _escaped(self.location.url)
 
+    @property
+    def identity(self) -> tuple[str, int, float]:
+        return self.location.url, self.size, self.modified
+
 
 class RawLog(NamedTuple):
     name: str
     rows: DataFrame
-    """SESSION, ITEM, TIME and ACTION, of any type, any of the DESCRIPTION, and whether the row is MALFORMED."""
+    """SESSION or USER, ITEM, TIME, ACTION and any of the DESCRIPTION, of any type. A broken line has MALFORMED text."""
     typed: bool
     """False where the format cannot tell a number from text."""
+    columns: dict[str, str]
+    """The log's own name for each field."""
 
 
 def list_files(spark: SparkSession, log: str) -> list[LogFile]:
@@ -73,47 +79,61 @@ def read_files(
     for file, form in zip(files, forms, strict=True):
         groups[form].append(file.pattern)
 
-    frames, partitioning = [], _partitioning(spark, log, files)
+    parts, partitioning = [], _partitioning(spark, log, files)
     for form, urls in groups.items():
         reader = spark.read.options(**partitioning)
         if isinstance(form, Dialect):
             rows = read_delimited(reader, urls, form)
-            frames.append(_fields(name, rows, [*form.names, *rows.columns[len(form.names) :]], settings, required))
+            parts.append(_fields(name, rows, [*form.names, *rows.columns[len(form.names) :]], settings, required))
         else:
-            frames.append(from_frame(name, reader.format(form).load(urls), settings, required).rows)
-    rows = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), frames)
-    return RawLog(name, rows, typed=all(isinstance(form, str) for form in groups))
+            parts.append(from_frame(name, reader.format(form).load(urls), settings, required))
+    rows = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), [part.rows for part in parts])
+    return RawLog(name, rows, all(isinstance(form, str) for form in groups), parts[0].columns)
 
 
 def from_frame(name: str, frame: DataFrame, settings: Input, required: Sequence[str] = REQUIRED) -> RawLog:
-    """Take the events of a frame with one event a row or, as OTTO has it, one session a row."""
-    for field in frame.schema:
-        nested = isinstance(field.dataType, ArrayType) and isinstance(field.dataType.elementType, StructType)
-        if nested and field.name.lower() == "events":
-            frame = frame.select("*", F.inline_outer(field.name)).drop(field.name)
-    return RawLog(name, _fields(name, frame, frame.columns, settings, required), typed=True)
+    """Take the events of a frame with one event a row, or in one of the nested layouts of `conf/log.toml`."""
+    arrays = [field for field in frame.schema if isinstance(field.dataType, ArrayType)]
+    nested = {field.name.lower() for field in arrays if isinstance(field.dataType.elementType, StructType)}  # type: ignore[attr-defined]
+    for title, layout in layouts().items():
+        if nested >= set(layout["nested"]):
+            broken = {CORRUPT} & set(frame.columns) if "*" not in layout["select"] else set()
+            try:
+                flat = frame.selectExpr(*layout["select"], *broken)
+            except AnalysisException as error:
+                raise InputError(f"{name} is laid out much like {title}, but not quite: {cause_of(error)}") from error
+            frame = flat.drop(*layout["nested"])
+            break
+    return _fields(name, frame, frame.columns, settings, required)
 
 
-def _fields(name: str, frame: DataFrame, names: list[str], settings: Input, required: Sequence[str]) -> DataFrame:
+def _fields(name: str, frame: DataFrame, names: list[str], settings: Input, required: Sequence[str]) -> RawLog:
     positions = require_columns(name, names, settings.columns, required)
     faults = [position for position, column in enumerate(frame.columns) if column in (OVERFLOW, CORRUPT)]
-    fields = {ACTION: F.lit(UNSTATED), MALFORMED: F.col(f"_c{faults[0]}").isNotNull() if faults else F.lit(False)}
+    fields = {ACTION: F.lit(UNSTATED), MALFORMED: F.col(f"_c{faults[0]}") if faults else F.lit(None).cast("string")}
     fields |= {field: F.col(f"_c{position}") for field, position in positions.items()}
     by_position = frame.toDF(*(f"_c{position}" for position in range(len(frame.columns))))
-    return by_position.select(*(value.alias(field) for field, value in fields.items()))
+    rows = by_position.select(*(value.alias(field) for field, value in fields.items()))
+    return RawLog(name, rows, True, {field: names[position] for field, position in positions.items()})
+
+
+def root_of(spark: SparkSession, log: str) -> Location:
+    """The log itself, or the folder that a glob starts from."""
+    root = locate(spark, log)
+    while not root.exists():
+        root = root.parent
+    return root
+
+
+def folders_below(root: Location, file: LogFile) -> list[str]:
+    return file.location.url.removeprefix(root.url).split("/")[1:-1]
 
 
 def _partitioning(spark: SparkSession, log: str, files: list[LogFile]) -> dict[str, str]:
     """The option under which folders such as `type=carts` become columns."""
-    root = locate(spark, log)
-    while not root.exists():  # It is a glob.
-        root = root.parent
-    folders = [
-        file.location.parent.url.removeprefix(root.url).split("/")[1:]
-        for file in files
-        if file.location.url != root.url
-    ]
-    partitioned = any(folders) and all(names and all("=" in name for name in names) for names in folders)
+    root = root_of(spark, log)
+    folders = [folders_below(root, file) for file in files]
+    partitioned = all(names and all("=" in name for name in names) for names in folders)
     return {"basePath": root.url} if partitioned else {}
 
 
@@ -133,7 +153,7 @@ def _form(file: LogFile, settings: Input) -> str | Dialect:
         raise InputError(f"{name} is empty.")
     if re.match(r"\[\s*\n|\{\s*\n", text):
         raise InputError(f"{name} is JSON that spans lines. Write one event, or one session, on each line (JSONL).")
-    if re.match(r"\[?\s*\{", text):
+    if re.match(r"\[?\s*\{", text) or re.match(r'.*\n\s*\{"', text):  # Or under a title or a comment.
         return "json"
     return sniff(name, text, file.size <= READ_WHOLE_BYTES, settings)
 

@@ -1,21 +1,24 @@
-"""A run's published models. `current.json` names the one in use, and is written last, so a model appears whole."""
+"""A model's folder: its tables, its rankers, and a manifest that is written last."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from nextcart.errors import InputError
+from nextcart.index import tables
 from nextcart.index.tables import StoredTable
+from nextcart.model.versions import MANIFEST, folder_in_use
 from nextcart.names import Action
 from nextcart.ranking.formats import RANKER_FILES
-from nextcart.settings.schema import Candidates, Input
+from nextcart.settings.logs import Input
+from nextcart.settings.schema import Candidates, Rules
 from nextcart.storage import Location
 
-FORMAT = 2
-MANIFEST = "model.json"
-CURRENT = "current.json"
+FORMAT = 3
+FORECASTS = ("intent", "demand")
+"""The tables that no list depends on. A model may lack them."""
 
 
 class Recipe(BaseModel):
@@ -30,9 +33,21 @@ class Recipe(BaseModel):
     """For each list, the action that it is ranked as: its own, unless the log had too few of those."""
     weights: dict[str, dict[str, float]]
     """For each action that is ranked, each member's weight in the blend."""
+    rules: Rules = Rules()
 
     def ranked_as(self) -> dict[Action, Action]:
         return {action: Action.named(self.targets[action.plural]) for action in Action}
+
+
+class Origin(BaseModel):
+    """How a model was made. Formats 1 and 2 do not say."""
+
+    trained: str | None = None
+    """The version whose rankers it has: its own, unless it was refreshed."""
+    settings: dict[str, Any] = {}
+    newest_event: int | None = None
+    absent: dict[str, str] = {}
+    """For each of the FORECASTS that it lacks, why."""
 
 
 class Manifest(BaseModel):
@@ -42,6 +57,11 @@ class Manifest(BaseModel):
     tables: list[str]
     rankers: dict[str, str] = Field(validation_alias=AliasChoices("rankers", "boosters"))
     """Each ranker's checksum. Format 1 has them under `boosters`."""
+    checksums: dict[str, str] = {}
+    """Of each table's own manifest, which holds those of its shards."""
+    sizes: dict[str, int] = {}
+    """Of each shard, so that one that is cut short is noticed without reading them all."""
+    origin: Origin = Origin()
 
 
 @dataclass(frozen=True)
@@ -52,64 +72,67 @@ class StoredModel:
     recipe: Recipe
     index: dict[str, StoredTable]
     rankers: dict[str, str]
+    origin: Origin = field(default_factory=Origin)
 
     @classmethod
     def in_use(cls, run: Location) -> "StoredModel":
-        if (run / MANIFEST).exists():
-            return cls.at(run)
-        if not (version := version_in_use(run)):
-            raise InputError(f"There is no model in {run}. Train one with: nextcart train LOG --out {run}")
-        return cls.at(model_folder(run, version))
+        return cls.at(folder_in_use(run))
 
     @classmethod
     def at(cls, folder: Location) -> "StoredModel":
         manifest = _checked(folder, (folder / MANIFEST).read_json())
-        rankers = {}
-        for name, checksum in manifest.rankers.items():
-            file = folder / "rankers" / RANKER_FILES[name]
-            content = file.read_bytes()
-            if hashlib.sha256(content).hexdigest() != checksum:
-                raise InputError(f"{file} is damaged: its checksum is not the one it was written with.")
-            rankers[name] = content.decode()
+        rankers = {name: _read(folder / "rankers" / RANKER_FILES[name], sha) for name, sha in manifest.rankers.items()}
+        for path, checksum in manifest.checksums.items():
+            _read(folder / path, checksum)
+        for path, size in manifest.sizes.items():
+            if (found := (folder / path).info().size or 0) != size:
+                raise InputError(f"{folder / path} is damaged: it has {found:,} bytes, and was written with {size:,}.")
         index = {name: StoredTable.at(folder / "index" / name) for name in manifest.tables}
-        return cls(manifest.version, manifest.recipe, index, rankers)
+        return cls(manifest.version, manifest.recipe, index, rankers, manifest.origin)
+
+    @property
+    def newest_event(self) -> int:
+        return int(self.origin.newest_event or self.index["items"].facts["end"])
+
+    def forecast(self, name: str) -> StoredTable:
+        """One of the FORECASTS, or why there is none."""
+        if name not in self.index:
+            why = self.origin.absent.get(name, "It was trained by an earlier nextcart: train it again.")
+            raise InputError(f"The model {self.version} has no {name} model. {why}")
+        return self.index[name]
 
     def shard_copies(self, folder: Location) -> list[tuple[Location, Location]]:
         """The files to copy, from and to, before `describe_in(folder)`."""
-        tables = self.index.items()
-        return [
-            (table.location / shard, folder / "index" / name / shard)
-            for name, table in tables
-            for shard in table.shards
-        ]
+        return [(shard, folder / path) for path, shard in self._shards().items()]
 
     def describe_in(self, folder: Location) -> None:
         for name, table in self.index.items():
             table.save_manifest(folder / "index" / name)
         for name, model in self.rankers.items():
             (folder / "rankers" / RANKER_FILES[name]).write_bytes(model.encode())
-        checksums = {name: hashlib.sha256(model.encode()).hexdigest() for name, model in self.rankers.items()}
+        paths = [f"index/{name}/{tables.MANIFEST}" for name in self.index]
         manifest = Manifest(
-            format=FORMAT, version=self.version, recipe=self.recipe, tables=list(self.index), rankers=checksums
+            format=FORMAT,
+            version=self.version,
+            recipe=self.recipe,
+            tables=list(self.index),
+            rankers={name: hashlib.sha256(model.encode()).hexdigest() for name, model in self.rankers.items()},
+            checksums={path: (folder / path).checksum() for path in paths},
+            sizes={path: shard.info().size for path, shard in self._shards().items()},
+            origin=self.origin,
         )
         (folder / MANIFEST).write_json(manifest.model_dump(mode="json"))
 
-
-def model_folder(run: Location, version: str) -> Location:
-    return run / "models" / version
-
-
-def version_in_use(run: Location) -> str | None:
-    return str((run / CURRENT).read_json()["model"]) if (run / CURRENT).exists() else None
+    def _shards(self) -> dict[str, Location]:
+        named = self.index.items()
+        return {f"index/{name}/{shard}": table.location / shard for name, table in named for shard in table.shards}
 
 
-def put_in_use(run: Location, version: str, keep: int) -> None:
-    """Switch readers to a model, and remove all but the newest `keep`."""
-    (run / CURRENT).write_json({"model": version})
-    folders = [folder for folder in (run / "models").children() if (folder / MANIFEST).exists()]
-    for old in folders[:-keep]:
-        if old.name != version:
-            old.delete()
+def _read(file: Location, checksum: str) -> str:
+    content = file.read_bytes()
+    if hashlib.sha256(content).hexdigest() != checksum:
+        raise InputError(f"{file} is damaged: its checksum is not the one it was written with.")
+    return content.decode()
 
 
 def _checked(folder: Location, content: Any) -> Manifest:

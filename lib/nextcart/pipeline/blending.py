@@ -1,5 +1,7 @@
 """The stage that weighs the rankers and scores the result, on two parts of the hold-out that they never saw."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 from pyspark.sql import functions as F
 
@@ -7,6 +9,7 @@ from nextcart.candidates.shortlist import FIRST_STAGE
 from nextcart.evaluation.holdout import Scored, members_of, score_cuts
 from nextcart.evaluation.scorecard import scorecard
 from nextcart.index.building import Facts
+from nextcart.index.tables import StoredTable
 from nextcart.logs.split import BLEND, PART, REPORT
 from nextcart.model.folder import StoredModel
 from nextcart.pipeline.learning import draft_model
@@ -27,6 +30,12 @@ def blend(run: Run) -> Facts:
     metrics = scorecard(Scored.by_action(scores, REPORT), model, run.settings.seed) | {"weights": model.recipe.weights}
     total = metrics["recall"]["blend"].get("total")
     return {"metrics": metrics} if total is None else {"recall": round(total, 4), "metrics": metrics}
+
+
+def blended_model(run: Run, index: str) -> StoredModel:
+    """The finished blend over one of the run's two indexes, with the items' ids."""
+    model = draft_model(run, index, run.facts("blend")["metrics"]["weights"])
+    return replace(model, index=model.index | {"ids": StoredTable.at(run.work / "ids")})
 
 
 def scored_parts(run: Run, model: StoredModel, parts: list[str], name: str) -> pa.Table:

@@ -100,7 +100,7 @@ def train_ranker(run: Run, name: str, settings: Ranker) -> Trained:
     return surviving(run.spark, name, lambda: TRAINERS[name](_lesson(run, run.facts("features")), settings))
 
 
-def draft_model(run: Run, index: str, weights: dict[str, dict[str, float]], version: str = "draft") -> StoredModel:
+def draft_model(run: Run, index: str, weights: dict[str, dict[str, float]]) -> StoredModel:
     """The trained rankers over one of the run's two indexes."""
     table, trained = run.facts("features"), run.facts("rankers")
     recipe = Recipe(
@@ -112,7 +112,7 @@ def draft_model(run: Run, index: str, weights: dict[str, dict[str, float]], vers
         weights=weights,
     )
     models = {name: _model_file(run, name).read_bytes().decode() for name in trained["rankers"]}
-    return StoredModel(version, recipe, stored_index(run.work / index, run.settings), models)
+    return StoredModel("draft", recipe, stored_index(run.work / index, run.settings), models)
 
 
 def _lesson(run: Run, table: Facts) -> Lesson:

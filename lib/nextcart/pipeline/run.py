@@ -1,28 +1,32 @@
 """A training run: its log, its settings and its folder."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
-from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from filelock import FileLock, Timeout
 from pyspark.sql import DataFrame, SparkSession
 
 from nextcart.errors import InputError
 from nextcart.index.building import Facts
-from nextcart.logs.files import LogFile, RawLog, from_frame, list_files, read_files
+from nextcart.locking import locked
+from nextcart.logs.activity import Activity
+from nextcart.logs.batch import one_batch
+from nextcart.logs.files import list_files
+from nextcart.logs.sessions import used
+from nextcart.logs.source import LogSource
 from nextcart.logs.split import CUT, PART, RANKERS
+from nextcart.model.versions import CURRENT, METRICS, REPORT
 from nextcart.settings.schema import Settings
 from nextcart.spark.cluster import refuse_unshared
 from nextcart.storage import Location
 
 SAMPLE_CUTS = 2000
 MARKER = "nextcart.json"
-OWN_NAMES = {"work", "models", "current.json", "metrics.json", "mlflow.db", "mlflow"}
+OWN_NAMES = {"work", "models", CURRENT, METRICS, REPORT, "mlflow.db", "mlflow"}
 
 
 @dataclass
@@ -33,6 +37,12 @@ class Run:
     settings: Settings
     items: str | None = None
     """A file that describes the items."""
+    records: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Of the stages that are up to date."""
+    inherited: dict[str, Any] | None = None
+    """In a refresh, the metrics of the model that it starts from."""
+    confirm_claim: Callable[[], None] = lambda: None
+    """Fails if another run has taken the folder."""
 
     @property
     def work(self) -> Location:
@@ -52,30 +62,45 @@ class Run:
         """What a finished stage found."""
         return dict(self.record_file(stage).read_json()["facts"])
 
-    def sample_of_cuts(self) -> pa.RecordBatch:
-        cuts = (self.work / "cuts").read_parquet().filter(pc.field(PART) == RANKERS)
-        sample = cuts.sort_by(CUT)[:SAMPLE_CUTS]
-        return pa.record_batch([column.combine_chunks() for column in sample.columns], sample.schema)
+    def clear_work(self) -> None:
+        """Nothing made from an earlier log stays. The records go first, so that none outlives its files."""
+        (self.work / "records").delete()
+        self.work.delete()
 
-    def raw_log(self) -> RawLog:
-        if isinstance(self.log, DataFrame):
-            return from_frame("The DataFrame", self.log, self.settings.input)
-        return read_files(self.spark, self.log, self._files, self.settings.input)
+    def metrics(self) -> dict[str, Any]:
+        """What `metrics.json` holds."""
+        metrics, stages = dict(self.inherited or {}), {}
+        for name, record in self.records.items():
+            stages[name] = record["usage"] | record["facts"]
+            metrics |= stages[name].pop("metrics", {})
+        return metrics | ({"stages": stages} if self.inherited is None else {"refresh": {"stages": stages}})
+
+    @property
+    def sessions(self) -> DataFrame:
+        return used(self.read("sessions"))
+
+    @property
+    def activity(self) -> Activity:
+        return Activity.from_json((self.work / "survey.json").read_json()["activity"])
+
+    def cuts(self, part: str) -> pa.Table:
+        return (self.work / "cuts").read_parquet().filter(pc.field(PART) == part).sort_by(CUT)
+
+    def sample_of_cuts(self) -> pa.RecordBatch:
+        return one_batch(self.cuts(RANKERS)[:SAMPLE_CUTS])
+
+    @cached_property
+    def source(self) -> LogSource:
+        source = LogSource(self.spark, self.log, self.settings.window)
+        if any(file.location.url.startswith(f"{self.folder.url}/") for file in source.files):
+            raise InputError(f"The log {self.log} includes files in the run folder {self.folder}. Keep them apart.")
+        return source
 
     @cached_property
     def log_identity(self) -> Any:
         """Something that changes whenever the log may have."""
-        if isinstance(self.log, DataFrame):
-            return uuid4().hex
         items = list_files(self.spark, self.items) if self.items else []
-        return [(file.location.url, file.size, file.modified) for file in self._files + items]
-
-    @cached_property
-    def _files(self) -> list[LogFile]:
-        files = list_files(self.spark, str(self.log))
-        if any(file.location.url.startswith(f"{self.folder.url}/") for file in files):
-            raise InputError(f"The log {self.log} includes files in the run folder {self.folder}. Keep them apart.")
-        return files
+        return [self.source.identity(self.settings.input), [file.identity for file in items]]
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -91,12 +116,5 @@ class Run:
                 )
             (self.folder / MARKER).write_json({"kind": "nextcart run"})
         refuse_unshared(self.spark, self.folder / MARKER)
-        if not self.folder.is_local:
-            yield
-            return
-        try:
-            lock = FileLock((self.folder / ".lock").path, timeout=0).acquire()
-        except Timeout as error:
-            raise InputError(f"Another run is using {self.folder}. Wait for it, or choose another --out.") from error
-        with lock:
+        with locked(self.folder) as self.confirm_claim:
             yield

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
@@ -22,6 +23,7 @@ ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+LONGEST_PARAMETER = 500
 _connecting = threading.Lock()
 
 
@@ -74,13 +76,15 @@ def _log(run: Location, model: Location, settings: Settings, metrics: dict[str, 
     experiment_id = experiment.experiment_id if experiment else client.create_experiment(name, artifacts)
 
     run_id, now = client.create_run(experiment_id, run_name=model.name).info.run_id, int(time.time() * 1000)
-    numbers = [Metric(key, value, now, 0) for key, value in _flat(metrics) if isinstance(value, int | float)]
+    numbers = [Metric(key, float(value), now, 0) for key, value in _flat(metrics) if isinstance(value, int | float)]
     for stage in ("networks", "rankers"):
-        for member, curve in metrics["stages"].get(stage, {}).get("curves", {}).items():
+        for member, curve in metrics.get("stages", {}).get(stage, {}).get("curves", {}).items():
             name, step = ("loss", 1) if stage == "networks" else ("validation_ndcg", TREES_PER_POINT)
             numbers += [Metric(f"{member}.{name}", value, now, step * at) for at, value in enumerate(curve, 1)]
     client.log_batch(
-        run_id, numbers, [Param(key, str(value)) for key, value in _flat(settings.model_dump(mode="json"))]
+        run_id,
+        numbers,
+        [Param(key, str(value)[:LONGEST_PARAMETER]) for key, value in _flat(settings.model_dump(mode="json"))],
     )
     if model.is_local:
         client.log_artifacts(run_id, model.path, "model")
@@ -88,8 +92,19 @@ def _log(run: Location, model: Location, settings: Settings, metrics: dict[str, 
         with tempfile.TemporaryDirectory() as copy:
             model.copy_to(Location.of(copy))
             client.log_artifacts(run_id, copy, "model")
+    _log_flavour(client, run_id)
     client.set_terminated(run_id)
     return str(run_id)
+
+
+def _log_flavour(client: Any, run_id: str) -> None:
+    """The files that make a model's folder an MLflow model."""
+    from mlflow import models, pyfunc
+
+    flavoured = models.Model(artifact_path="model", run_id=run_id)
+    pyfunc.add_to_model(flavoured, loader_module="nextcart.model.pyfunc")
+    client.log_text(run_id, flavoured.to_yaml(), "model/MLmodel")
+    client.log_text(run_id, f"nextcart=={version('nextcart')}\n", "model/requirements.txt")
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -8,10 +8,10 @@ from pyspark.sql import DataFrame
 
 from nextcart.errors import InputError
 from nextcart.index.building import PARTS
-from nextcart.model.folder import model_folder
+from nextcart.model.versions import METRICS, version_in_use
 from nextcart.pipeline.run import Run
-from nextcart.pipeline.stages import Progress, stages_for
-from nextcart.pipeline.tracking import prepare_tracking, track
+from nextcart.pipeline.stages import Progress, Stage, stages_for
+from nextcart.pipeline.tracking import prepare_tracking
 from nextcart.progress import console, stage_line
 from nextcart.settings.layers import dotted_layer, load_settings
 from nextcart.spark.cluster import refuse_dynamic_allocation
@@ -42,38 +42,36 @@ def train(
 def run_stages(run: Run, only: str | None = None, until: str = "publish") -> dict[str, Any]:
     """Run each stage whose result is out of date, `until` one of them, or `only` one."""
     stages = stages_for(run.settings)
-    if only and only not in [stage.name for stage in stages]:
+    names = [stage.name for stage in stages]
+    if only and only not in names:
         if only not in [part.stage for part in PARTS]:
-            raise InputError(f"There is no stage {only!r}. They are: {', '.join(stage.name for stage in stages)}.")
+            raise InputError(f"There is no stage {only!r}. They are: {', '.join(names)}.")
         console.print(f"{only} is switched off in the settings.")
         return {}
-    if only in (None, "networks", "refit"):
-        require_torch(list(run.settings.networks.enabled_ones()))
+    if only in (None, "networks", "refit", "intent_model", "publish"):
+        require_torch([*run.settings.networks.enabled_ones(), *run.settings.intent.networks])
     if only in (None, "networks", "rankers"):
         refuse_dynamic_allocation(run.spark)
+    return perform(run, stages[: names.index(only or until) + 1], only)
 
+
+def perform(run: Run, stages: list[Stage], only: str | None = None) -> dict[str, Any]:
     progress = Progress(run)
     with job_settings(run.spark), run.claimed():
         for stage in stages:
-            wanted = only in (None, stage.name)
+            wanted = only in (None, stage.name) or (stage.implied and stage.name in stages[-1].needs)
             if progress.recall(stage):
                 if wanted:
-                    stage_line(stage.name, None, progress.records[stage.name]["facts"])
+                    stage_line(stage.name, None, run.records[stage.name]["facts"])
             elif wanted:
-                if stage.name == "blend" and not only and run.settings.tracking.enabled:
+                if stage.name in ("blend", "reindex") and not only and run.settings.tracking.enabled:
                     prepare_tracking(run.folder)
                 progress.perform(stage)
-                _save_metrics(run, stage.name, progress.metrics())
-            if stage.name == (only or until):
-                break
-    return progress.metrics()
-
-
-def _save_metrics(run: Run, stage: str, metrics: dict[str, Any]) -> None:
-    if stage in ("blend", "publish"):
-        (run.folder / "metrics.json").write_json(metrics)
-    if stage == "publish":
-        model = model_folder(run.folder, metrics["model"])
-        (model / "metrics.json").write_json(metrics)
-        if run.settings.tracking.enabled:
-            track(run.folder, model, run.settings, metrics)
+                if stage.name == "blend":
+                    (run.folder / METRICS).write_json(run.metrics())
+        if version := run.records[stages[-1].name]["facts"].get("model"):
+            if version == (in_use := version_in_use(run.folder)):
+                (run.folder / METRICS).write_json(run.metrics())
+            else:
+                console.print(f"{in_use} stays in use. To use this one: nextcart rollback {run.folder} --to {version}")
+    return run.metrics()

@@ -12,7 +12,7 @@ from nextcart.ranking.lesson import Lesson, Trained
 from nextcart.ranking.perceptron import Perceptron
 from nextcart.ranking.table import Examples
 from nextcart.settings.schema import Layers
-from nextcart.sparse import offsets_of
+from nextcart.sparse import offsets_of, ranges
 
 SCALING_ROWS = 50_000
 FLOOR_QUANTILE = 0.05
@@ -90,8 +90,7 @@ def _batches(rows: Examples, network: Perceptron, random: np.random.Generator) -
     wanted = (rows.labels / np.repeat(np.sqrt(np.add.reduceat(rows.labels, starts)), sizes)).astype(np.float32)
     count = min(len(sizes), max(MIN_BATCHES, len(sizes) // GROUPS_PER_BATCH))
     for groups in np.array_split(random.permutation(len(sizes)), count):
-        bounds = offsets_of(sizes[groups])
-        at = np.repeat(starts[groups] - bounds[:-1], sizes[groups]) + np.arange(bounds[-1])
+        at = ranges(starts[groups], sizes[groups])
         matrix = np.ascontiguousarray(rows.features[at].T)
         inputs, targets = network.inputs(matrix[:-1]), matrix[-1].astype(np.int8)
         batches.append(Batch(inputs, wanted[at], targets, rows.handicaps[at].astype(np.float32), sizes[groups]))

@@ -3,16 +3,18 @@
 import tomllib
 from collections.abc import Iterable, Mapping
 from functools import reduce
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from nextcart.errors import InputError
 from nextcart.home import PACKAGE, packaged_toml
 from nextcart.settings.schema import Settings
+from nextcart.settings.values import Section
 from nextcart.storage import Location
 
 Layer = Mapping[str, Any]
+Kind = TypeVar("Kind", bound=Section)
 
 
 def load_settings(preset: str = "default", *layers: Layer) -> Settings:
@@ -21,10 +23,14 @@ def load_settings(preset: str = "default", *layers: Layer) -> Settings:
     if preset not in presets:
         raise InputError(f"There is no preset {preset!r}. Choose from: {', '.join(presets)}.")
     merged = reduce(overlay, [packaged_toml(f"presets/{preset}"), *layers], packaged_toml("presets/default"))
+    return checked(Settings, merged)
+
+
+def checked(kind: type[Kind], values: Layer, *section: str) -> Kind:
     try:
-        return Settings.model_validate(merged)
+        return kind.model_validate(values)
     except ValidationError as error:
-        raise InputError("\n".join(map(_explained, error.errors()))) from error
+        raise InputError("\n".join(_explained(section, problem) for problem in error.errors())) from error
 
 
 def given_layer(config: str | None, assignments: Iterable[str]) -> Layer:
@@ -67,8 +73,8 @@ def overlay(below: Layer, above: Layer) -> dict[str, Any]:
     return merged
 
 
-def _explained(problem: Any) -> str:
-    key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+def _explained(section: tuple[str, ...], problem: Any) -> str:
+    key = ".".join(str(part) for part in (*section, *problem["loc"]) if part != "[key]")
     if problem["type"] == "extra_forbidden":
         return f"There is no setting {key}. They are listed in docs/configuration.md."
     value = "" if isinstance(problem["input"], dict) else f" cannot be {problem['input']!r}"

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from nextcart.names import DAY, LIST_LENGTH, ActionWord
+from nextcart.settings.intent import Demand, Intent
+from nextcart.settings.logs import Input, Window
 from nextcart.settings.sources import Catalogue, Networks, Sources
 from nextcart.settings.values import (
     EVERY_ACTION,
@@ -13,6 +15,7 @@ from nextcart.settings.values import (
     Moment,
     Section,
     Share,
+    Url,
     ViewName,
     Vote,
     Words,
@@ -20,43 +23,6 @@ from nextcart.settings.values import (
 
 MAX_LEAVES = 64  # A tree's leaves are the bits of one machine word.
 MAX_COPIES = 16
-
-
-class Columns(Section):
-    session: str | None = None
-    """The column of session ids, if its name is not a usual one."""
-    item: str | None = None
-    """The column of item ids."""
-    time: str | None = None
-    """The column of event times."""
-    action: str | None = None
-    """The column of actions. In a log with none, every event is a click."""
-    category: str | None = None
-    """The column of categories, in the log or in the `--items` file."""
-    brand: str | None = None
-    """The column of brands."""
-    price: str | None = None
-    """The column of prices."""
-
-
-class ActionWords(Section):
-    click: Words = []
-    """The log's own words for a click, beside the usual ones."""
-    cart: Words = []
-    """Its words for adding to the cart."""
-    order: Words = []
-    """Its words for an order."""
-
-
-class Input(Section):
-    columns: Columns = Columns()
-    actions: ActionWords = ActionWords()
-    header: Words | None = None
-    """The column names, for a CSV file with no header."""
-    time_format: str | None = None
-    """`s`, `ms`, `us`, `ns`, `spreadsheet` (days since 1899), or a Spark pattern such as `dd/MM/yyyy HH:mm`."""
-    max_unreadable: float = Field(default=0.01, ge=0, le=1)
-    """The share of unreadable rows above which the run stops."""
 
 
 class Split(Section):
@@ -252,6 +218,28 @@ class Blend(Section):
     """With fewer labelled sessions than this, an action's rankers weigh the same."""
 
 
+class Rules(Section):
+    k: int = Field(default=LIST_LENGTH, ge=1, le=500)
+    """The length of a list."""
+    blocked: Words = []
+    """Items that are never listed."""
+    blocked_file: Url | None = None
+    """A file of more: one id a line, or CSV or Parquet with an item column."""
+    allowed: Words | None = None
+    """The only items that are listed."""
+    allowed_file: Url | None = None
+    """A file of those, such as what is in stock. The server reads both files again when they change."""
+    leave_out: Literal["nothing", "ordered", "seen"] = "nothing"
+    """Which of the session's own items are not listed: `nothing`, those `ordered`, or all that it has `seen`."""
+    combined: ActionWeights | None = None
+    """Weights for one more list, such as `{ click = 1, cart = 3, order = 6 }`."""
+
+
+class Report(Section):
+    enabled: bool = True
+    """Whether `report.html` is written."""
+
+
 class Tracking(Section):
     enabled: bool = True
     """Whether the run is logged to MLflow."""
@@ -264,7 +252,10 @@ class Settings(Section):
     """Seeds the cuts, the sampling, the rankers and the blend."""
     keep_models: int = Field(default=5, ge=2)
     """How many published models the run folder keeps."""
+    check_model: bool = True
+    """Whether a model that is clearly worse than the popular list, or than the one in use, is kept out of use."""
     input: Input = Input()
+    window: Window = Window()
     split: Split = Split()
     covisit: Covisit
     graph: Graph = Graph()
@@ -274,4 +265,8 @@ class Settings(Section):
     candidates: Candidates = Candidates()
     rankers: Rankers = Rankers()
     blend: Blend = Blend()
+    intent: Intent = Intent()
+    demand: Demand = Demand()
+    rules: Rules = Rules()
+    report: Report = Report()
     tracking: Tracking = Tracking()

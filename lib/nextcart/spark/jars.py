@@ -18,7 +18,7 @@ def find_jars(spark: Installation, s3: bool) -> list[Path]:
     """The jars in NEXTCART_JARS, which needs no network, or else in the cache, fetched if need be."""
     if not (folder := os.environ.get("NEXTCART_JARS")):
         return fetch_jars(spark, cache_folder("jars"), s3)
-    jars = _files(spark, Path(folder).absolute(), s3)
+    jars = jar_files(spark, Path(folder).absolute(), s3)
     if missing := [jar.name for jar in jars.values() if not jar.exists()]:
         command = f"nextcart jars {folder}{' --s3' if s3 else ''}"
         raise NextcartError(f"NEXTCART_JARS lacks {', '.join(missing)}.\nOn a machine with a network, run: {command}")
@@ -27,7 +27,7 @@ def find_jars(spark: Installation, s3: bool) -> list[Path]:
 
 def fetch_jars(spark: Installation, folder: Path, s3: bool) -> list[Path]:
     """Add to the folder the jars that it lacks."""
-    jars = _files(spark, folder, s3)
+    jars = jar_files(spark, folder, s3)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(cache_folder("jars") / ".lock"):
         if missing := {coordinate: jar for coordinate, jar in jars.items() if not jar.exists()}:
@@ -38,7 +38,7 @@ def fetch_jars(spark: Installation, folder: Path, s3: bool) -> list[Path]:
     return list(jars.values())
 
 
-def _files(spark: Installation, folder: Path, s3: bool) -> dict[str, Path]:
+def jar_files(spark: Installation, folder: Path, s3: bool) -> dict[str, Path]:
     coordinates = packaged_toml("jars")[f"spark{spark.major}"] + (_s3_coordinates(spark) if s3 else [])
     return {coordinate: folder / "{1}-{2}.jar".format(*coordinate.split(":")) for coordinate in coordinates}
 

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from nextcart.errors import InputError, NextcartError
 from nextcart.spark.installation import Installation
+from nextcart.spark.jvm import Work
 from nextcart.spark.launch import launch_settings, prepare_environment
 from nextcart.spark.shipping import package_zip
 
 # Every other option of spark-submit takes a value.
 FLAGS = {"--verbose", "-v", "--supervise", "--load-spark-defaults"}
+WORK: dict[str, Work] = {"check": "scoring", "recommend": "scoring", "intent": "scoring", "refresh": "training"}
 
 
 def submit_command(jobs: Path, arguments: list[str]) -> list[str]:
@@ -30,7 +32,7 @@ def submit_command(jobs: Path, arguments: list[str]) -> list[str]:
     local = master.partition("[")[0] == "local"
     if local or "spark.pyspark.python" not in theirs:
         prepare_environment(local)
-    ours = launch_settings(job_options, local, "boosting")
+    ours = launch_settings(job_options, local, WORK.get(job.stem, "boosting"))
     # A cluster's defaults win over ours, except for dynamic allocation, which most clusters turn on.
     defaults = [f"{key}={value}" for key, value in ours.items() if key not in theirs or "dynamicAllocation" in key]
 

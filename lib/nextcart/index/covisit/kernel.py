@@ -16,7 +16,6 @@ from nextcart.sparse import Rows, locate, slots, top
 EVENT = np.dtype([("time", "<i8"), ("item", "<i4"), ("length", "<u2"), ("action", "i1"), ("opens", "?")])
 # A neighbour in one event's window. `kind` is its column in `by_neighbour`.
 SIGHTING = np.dtype([("gap", "<f8"), ("slot", "<u4"), ("kind", "<u4")])
-ACTION_COUNT = len(Action)
 PAIRS_AT_ONCE = 1 << 20
 
 
@@ -85,7 +84,7 @@ def count_bucket(events: np.ndarray, bucket: int, buckets: int, counting: Counti
     weights, width = Weights.of(counting, int(events["length"].max())), int(events["item"].max()) + 1
     starts, anchors, sessions = _anchors(events, bucket, buckets, width)
     sums, session_best = np.zeros((2, width, len(counting.views)), np.int64)
-    window = np.empty(weights.by_neighbour.shape[1] // ACTION_COUNT, SIGHTING)
+    window = np.empty(2 * counting.span + 1, SIGHTING)
     scratch = Scratch(slots(width), np.empty(width, np.int32), sums, session_best, window)
     step = max(1, PAIRS_AT_ONCE // int(weights.top.sum()))
     for first in range(0, len(starts) - 1, step):

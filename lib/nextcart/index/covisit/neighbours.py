@@ -64,3 +64,7 @@ def neighbour_rows(items: np.ndarray, links: Rows, weights: np.ndarray) -> pa.Re
 def weights_of(table: Table) -> np.ndarray:
     """The narrowed weights: a row for each link, a column for each view."""
     return table.matrix("weights", len(table.facts["views"]), np.uint16)
+
+
+def widened(narrow: np.ndarray) -> np.ndarray:
+    return (narrow.astype(np.uint32) << 16).view(np.float32)

@@ -4,9 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from nextcart.index.learned.study import Learnt, Study, link_columns
-from nextcart.index.learned.vectors import unit
 from nextcart.settings.sources import Clusters
-from nextcart.sparse import Rows, spread, top
+from nextcart.sparse import Rows, spread, top, unit
 
 SESSIONS_PER_CLUSTER = 50  # At least.
 ITEMS_PER_CLUSTER = 100

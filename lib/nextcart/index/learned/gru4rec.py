@@ -1,10 +1,7 @@
 """GRU4Rec with action embeddings. One table serves input and output, and scores are cosines."""
 
 import base64
-import io
-import warnings
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +12,7 @@ from nextcart.index.learned.networks import best_device, first_vectors, fit
 from nextcart.index.learned.study import Learnt, Study
 from nextcart.index.learned.vectors import vector_table
 from nextcart.names import Action
+from nextcart.onnx import exported
 from nextcart.settings.sources import GRU4Rec
 
 SCALE = 14.0
@@ -77,8 +75,9 @@ def learn(study: Study, settings: GRU4Rec) -> Learnt:
     encoder, vectors = encoder.cpu().eval(), items.detach().cpu()
     with torch.no_grad():
         queries = encoder(functional.normalize(vectors)[None], torch.zeros(1, len(vectors), dtype=torch.long))[0]
+    examples = {"vectors": torch.zeros(2, 1, settings.dimensions), "actions": torch.zeros(2, 1, dtype=torch.long)}
     facts = {
-        "onnx": _exported(encoder),
+        "onnx": exported(encoder, examples),
         "weights": _saved(encoder),
         "last_events": settings.last_events,
         "losses": losses,
@@ -89,24 +88,13 @@ def learn(study: Study, settings: GRU4Rec) -> Learnt:
 def _batches(study: Study, longest: int, random: np.random.Generator) -> Iterator[np.ndarray]:
     """Places of events, by time and then session. A batch's sessions are equally long, so nothing is padded."""
     sessions = study.sessions
-    firsts = np.flatnonzero((np.repeat(sessions.lengths, sessions.lengths) - 1 - sessions.steps_back) % longest == 0)
+    firsts = np.flatnonzero(sessions.positions % longest == 0)
     steps = np.minimum(sessions.steps_back[firsts], longest)
     events = min(EVENTS_PER_BATCH, 1 + steps.sum() // MIN_BATCHES)
     for length in np.unique(steps[steps > 0]):
         alike = random.permutation(firsts[steps == length])
         for batch in np.array_split(alike, min(len(alike), -(-len(alike) * length // events))):
             yield batch + np.arange(length + 1)[:, None]
-
-
-def _exported(encoder: Encoder) -> str:
-    model: Any = io.BytesIO()
-    example = (torch.zeros(2, 1, encoder.gru.input_size), torch.zeros(2, 1, dtype=torch.long))
-    names = ["vectors", "actions"]
-    warnings.filterwarnings("ignore", "Exporting a model to ONNX with a batch_size")  # It reads one session at a time.
-    torch.onnx.export(
-        encoder, example, model, input_names=names, dynamic_axes={name: {0: "time"} for name in names}, dynamo=False
-    )
-    return base64.b64encode(model.getvalue()).decode()
 
 
 def _saved(encoder: Encoder) -> str:

@@ -9,9 +9,9 @@ import torch
 
 from nextcart.index.learned.factorisation import factorise
 from nextcart.index.learned.study import Study
-from nextcart.index.learned.vectors import unit
 from nextcart.names import SECOND
 from nextcart.settings.sources import Factorisation, Network
+from nextcart.sparse import unit
 
 Batch = TypeVar("Batch")
 

@@ -7,8 +7,9 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from nextcart.index.learned.study import Learnt, Study
-from nextcart.index.learned.vectors import unit, vector_table
+from nextcart.index.learned.vectors import vector_table
 from nextcart.settings.sources import ProNE
+from nextcart.sparse import unit
 
 NOISE_POWER = 0.75
 BAND_CENTRE = 0.2

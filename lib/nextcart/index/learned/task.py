@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from threadpoolctl import threadpool_limits
 
 from nextcart.index.learned.study import Learnt, Study
 from nextcart.index.tables import SHARD_ROWS, StoredTable, open_index
-from nextcart.logs.batch import Sessions
-from nextcart.names import SESSION, TIMES
+from nextcart.logs.batch import Sessions, oldest_first
 from nextcart.settings.sources import Learner
 from nextcart.storage import Location
 
@@ -32,20 +30,12 @@ class Task:
     def run(self) -> float:
         """Returns the seconds that it took."""
         started, learner = time.perf_counter(), import_module(f"{__package__}.{self.name}")
-        study = Study.of(
-            self._sessions(), open_index(self.index), self.earlier.open() if self.earlier else None, self.seed
-        )
+        sessions = Sessions.from_arrow(oldest_first(self.sessions.read_parquet()))
+        study = Study.of(sessions, open_index(self.index), self.earlier.open() if self.earlier else None, self.seed)
         import_module("faiss")  # The limit reaches only libraries that are loaded.
         with threadpool_limits(self.threads):
             write_learnt(learner.learn(study, self.settings), self.target)
         return round(time.perf_counter() - started, 2)
-
-    def _sessions(self) -> Sessions:
-        table = self.sessions.read_parquet()
-        table = table.append_column("start", pc.list_element(table[TIMES], 0))
-        return Sessions.from_arrow(
-            table.sort_by([("start", "ascending"), (SESSION, "ascending")]).combine_chunks().to_batches()[0]
-        )
 
 
 def write_learnt(learnt: Learnt, target: Location) -> StoredTable:

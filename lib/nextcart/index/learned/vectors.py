@@ -6,17 +6,13 @@ from typing import Any
 import numpy as np
 
 from nextcart.index.learned.study import Learnt, Study, link_columns
-from nextcart.sparse import Rows, offsets_of, top
+from nextcart.sparse import Rows, offsets_of, top, unit
 
 NEAREST = 60
 KEPT = 30
 SHARPNESS = 8.0
 EXACT_UP_TO = 5000
 PROBES = 12
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return (vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)).astype(np.float32)
 
 
 def vector_table(study: Study, vectors: np.ndarray, queries: np.ndarray | None = None, **facts: Any) -> Learnt:

@@ -1,0 +1,1 @@
+"""Product demand: how many orders of each item are coming."""

@@ -1,0 +1,1 @@
+"""Purchase intent: the chance that an order follows a session's events."""
