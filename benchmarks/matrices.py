@@ -21,7 +21,7 @@ from pyspark.sql import functions as F
 from benchmarks.measuring import Measured, measuring
 from nextcart.index.covisit.buckets import bucket_count, neighbours_by_kernel
 from nextcart.index.covisit.join import neighbours_by_join
-from nextcart.index.covisit.neighbours import Counting, weights_of
+from nextcart.index.covisit.neighbours import Counting, weights_of, widened
 from nextcart.index.tables import StoredTable
 from nextcart.index.writing import write_table
 from nextcart.names import ITEM_ID, TIMES
@@ -88,7 +88,7 @@ def show(name: str, measured: Measured, ours: Measured, shuffled: int | None, ag
 
 
 def period_of(run: Run) -> tuple[int, int]:
-    return tuple(run.read("sessions").select(F.min(F.array_min(TIMES)), F.max(F.array_max(TIMES))).first())
+    return tuple(run.sessions.select(F.min(F.array_min(TIMES)), F.max(F.array_max(TIMES))).first())
 
 
 def counted(
@@ -98,7 +98,7 @@ def counted(
     with job_settings(run.spark), measuring() as measured:
         run.spark.conf.set(SHUFFLE_PARTITIONS, "200")  # Spark's default, for the self-join. The kernel sets its own.
         for settings in joins:
-            neighbours = engine(run.read("sessions"), Counting(settings, *period, allowance=1e6))
+            neighbours = engine(run.sessions, Counting(settings, *period, allowance=1e6))
             views = settings.model_dump()["views"]
             tables.append(write_table(neighbours, (run.work / "table").draft(), width, views=views))
     return measured, shuffled_bytes(run.spark) - before, tables
@@ -126,7 +126,7 @@ def agreement(tables: list[StoredTable], theirs: dict, ids: np.ndarray) -> float
     agreed = []
     for table in map(StoredTable.open, tables):
         for column, (name, view) in enumerate(table.facts["views"].items()):
-            weights = (weights_of(table)[:, column].astype(np.uint32) << 16).view(np.float32)
+            weights = widened(weights_of(table)[:, column])
             ours, lists = top(table.links().valued(weights), view["top"]), theirs[name][name].combine_chunks()
             owners = np.repeat(ids.searchsorted(theirs[name]["aid"]), lists.value_lengths())
             listed = Rows.grouped(owners, ids.searchsorted(lists.flatten()), np.ones(len(owners)), len(ids))

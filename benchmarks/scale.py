@@ -21,11 +21,11 @@ def main(
     preset: str = "default",
     sessions: Annotated[int, typer.Option(help="How many sessions get lists. 0 skips `recommend`.")] = 200_000,
     rules: Annotated[Path | None, typer.Option(help="A baseline script that prints its `lists_s`.")] = None,
+    out: Annotated[Path | None, typer.Option(help="A new folder, to keep the run.")] = None,
 ) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        run, sample, ours, theirs = (
-            Path(scratch, name) for name in ("run", "sample.parquet", "ours.csv", "theirs.csv")
-        )
+        run = out or Path(scratch, "run")
+        sample, ours, theirs = (Path(scratch, name) for name in ("sample.parquet", "ours.csv", "theirs.csv"))
         training = nextcart("train", log, "--out", run, "--preset", preset)
         print("| Stage | Seconds | Peak GiB | Busy cores |\n|---|---|---|---|")
         for name, stage in json.loads((run / "metrics.json").read_text())["stages"].items():
