@@ -6,6 +6,7 @@ import pytest
 from nextcart.sparse import (
     Rows,
     among,
+    blanks,
     fuse,
     locate,
     offsets_of,
@@ -14,7 +15,7 @@ from nextcart.sparse import (
     spread,
     summed,
     top,
-    values_at,
+    values_of,
     weighted_sums,
 )
 from tests.samples import as_dicts
@@ -64,20 +65,21 @@ def test_looking_columns_up(seed):
     random = np.random.default_rng(seed)
     rows, wanted = random_rows(random, 20), random.integers(WIDTH, size=(20, 6))
     expected = [[row.get(item, -1) for item in items] for row, items in zip(as_dicts(rows), wanted, strict=True)]
-    found = values_at(locate(rows, Rows.of(wanted, wanted), WIDTH), rows.values, absent=-1)
-    assert found.reshape(20, 6).tolist() == expected
+    places = locate(rows, Rows.of(wanted, wanted), WIDTH).reshape(20, 6)
+    assert np.append(rows.values, -1)[places].tolist() == expected
+    assert (values_of(wanted, rows, WIDTH) == np.maximum(expected, 0)).all()
     assert (among(wanted, rows) == (np.array(expected) >= 0)).all()
 
 
 def test_pull_is_a_dot_product_of_each_wanted_items_first_links(seed):
     random = np.random.default_rng(seed)
-    wanted, links, rows = random_rows(random, 20), random_rows(random, WIDTH), random_rows(random, 20)
+    wanted, links, rows = random.integers(WIDTH, size=(20, 6)), random_rows(random, WIDTH), random_rows(random, 20)
     expected = [
-        sum(value * row.get(other, 0) for other, value in list(as_dicts(links)[item].items())[:4])
-        for items, row in zip(as_dicts(wanted), as_dicts(rows), strict=True)
-        for item in items
+        [sum(value * row.get(other, 0) for other, value in list(as_dicts(links)[item].items())[:4]) for item in items]
+        for items, row in zip(wanted, as_dicts(rows), strict=True)
     ]
     assert pull(wanted, links, rows, WIDTH, first=4).tolist() == expected
+    assert not blanks(WIDTH).any()
 
 
 def test_grouping_and_summing(seed):

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextcart.kernels import kernel
+from nextcart.kernels import inner_kernel, kernel
 
+ALL = 2**31
 _thread = threading.local()
 
 
@@ -74,7 +75,8 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Each row's direction, or zeros."""
-    return (vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)).astype(np.float32, copy=False)
+    lengths = np.sqrt(np.add.reduce(vectors * vectors, 1, keepdims=True))
+    return (vectors / (lengths + 1e-12)).astype(np.float32, copy=False)
 
 
 def slots(size: int) -> np.ndarray:
@@ -84,14 +86,26 @@ def slots(size: int) -> np.ndarray:
     return _thread.slots
 
 
-def spread(rows: Rows, links: Rows, width: int, first: int = 2**31) -> Rows:
+def blanks(size: int) -> np.ndarray:
+    """Likewise, from a column to a value, in which 0 is none."""
+    if len(getattr(_thread, "blanks", ())) <= size:
+        _thread.blanks = np.zeros(size + 1, np.float32)
+    return _thread.blanks
+
+
+def spread(rows: Rows, links: Rows, width: int, first: int = ALL) -> Rows:
     """The product of two sparse matrices, following only the `first` links of each column. `links` is `width` wide."""
     return Rows(*_spread(rows, links, first, slots(width)))
 
 
-def pull(wanted: Rows, links: Rows, rows: Rows, width: int, first: int) -> np.ndarray:
-    """For each wanted column, its `first` links times the same row of `rows`: `spread` against the links' direction."""
-    return _pull(wanted, links, rows, first, slots(width))
+def pull(wanted: np.ndarray, links: Rows, rows: Rows, width: int, first: int) -> np.ndarray:
+    """For a matrix of columns, each one's `first` links times the same row of `rows`: `spread` against the links."""
+    return _pull(wanted, links, rows, first, blanks(width))
+
+
+def values_of(wanted: np.ndarray, rows: Rows, width: int) -> np.ndarray:
+    """For a matrix of columns, each one's value in the same row of `rows`, or 0."""
+    return _values_of(wanted, rows, blanks(width))
 
 
 def summed(rows: Rows, width: int) -> Rows:
@@ -101,10 +115,8 @@ def summed(rows: Rows, width: int) -> Rows:
 
 def fuse(parts: list[Rows], weights: list[float], width: int) -> Rows:
     """The weighted sum of matrices with the same rows, each row first divided by its largest value."""
-    shifts = np.cumsum([0, *(len(part.columns) for part in parts)])
-    offsets = np.stack([part.offsets for part in parts]) + shifts[:-1, None]
-    columns, values = np.concatenate([part.columns for part in parts]), np.concatenate([part.values for part in parts])
-    return Rows(*_fuse(offsets, columns, values, np.array(weights, np.float32), slots(width)))
+    offsets, columns, values = map(np.concatenate, zip(*parts, strict=True))
+    return Rows(*_fuse(offsets.reshape(len(parts), -1), columns, values, np.array(weights, np.float32), slots(width)))
 
 
 def top(rows: Rows, count: int | np.ndarray) -> Rows:
@@ -122,11 +134,6 @@ def among(matrix: np.ndarray, rows: Rows) -> np.ndarray:
     """Whether each of a matrix of columns is in the same row of `rows`."""
     width = max(matrix.max(initial=0), rows.columns.max(initial=0))
     return locate(rows, Rows.of(matrix, matrix), int(width)).reshape(matrix.shape) >= 0
-
-
-def values_at(places: np.ndarray, values: np.ndarray, absent: float = 0) -> np.ndarray:
-    """The values at the places that `locate` found."""
-    return np.concatenate([values, [absent]], dtype=np.float32)[places]
 
 
 @kernel
@@ -176,38 +183,59 @@ def _spread(rows: Rows, links: Rows, first: int, slot: np.ndarray) -> tuple[np.n
     for via in rows.columns:
         most += min(first, links.offsets[via + 1] - links.offsets[via])
     offsets = np.zeros(len(rows.offsets), np.int64)
-    columns, values = np.empty(most, np.int32), np.empty(most, np.float32)
+    columns, values = np.empty(most, np.int32), np.zeros(most, np.float32)
     filled = 0
     for row in range(len(offsets) - 1):
         for at in range(rows.offsets[row], rows.offsets[row + 1]):
-            start, stop = links.offsets[rows.columns[at]], links.offsets[rows.columns[at] + 1]
-            for link in range(start, min(stop, start + first)):
-                filled = _add(links.columns[link], rows.values[at] * links.values[link], columns, values, filled, slot)
+            weight = rows.values[at]
+            for link in _places(links.offsets, rows.columns[at], first):
+                filled = _add(links.columns[link], weight * links.values[link], columns, values, filled, slot)
         offsets[row + 1] = filled
         _forget(columns[offsets[row] : filled], slot)
     return offsets, columns[:filled], values[:filled]
 
 
 @kernel
-def _pull(wanted: Rows, links: Rows, rows: Rows, first: int, slot: np.ndarray) -> np.ndarray:
-    sums, values = np.zeros(len(wanted.columns), np.float32), np.append(rows.values, np.float32(0))
-    for row in range(len(wanted.offsets) - 1):
-        for at in range(rows.offsets[row], rows.offsets[row + 1]):
-            slot[rows.columns[at]] = at
-        for at in range(wanted.offsets[row], wanted.offsets[row + 1]):
-            start, stop = links.offsets[wanted.columns[at]], links.offsets[wanted.columns[at] + 1]
+def _pull(wanted: np.ndarray, links: Rows, rows: Rows, first: int, dense: np.ndarray) -> np.ndarray:
+    sums = np.empty(wanted.shape, np.float32)
+    for row in range(len(wanted)):
+        _paint(rows, row, np.float32(1), dense)
+        for at in range(wanted.shape[1]):
             total = np.float32(0)
-            for link in range(start, min(stop, start + first)):
-                total += links.values[link] * values[slot[links.columns[link]]]
-            sums[at] = total
-        _forget(rows.columns[rows.offsets[row] : rows.offsets[row + 1]], slot)
+            for link in _places(links.offsets, wanted[row, at], first):
+                total += links.values[link] * dense[np.uint32(links.columns[link])]
+            sums[row, at] = total
+        _paint(rows, row, np.float32(0), dense)
     return sums
+
+
+@kernel
+def _values_of(wanted: np.ndarray, rows: Rows, dense: np.ndarray) -> np.ndarray:
+    values = np.empty(wanted.shape, np.float32)
+    for row in range(len(wanted)):
+        _paint(rows, row, np.float32(1), dense)
+        for at in range(wanted.shape[1]):
+            values[row, at] = dense[wanted[row, at]]
+        _paint(rows, row, np.float32(0), dense)
+    return values
+
+
+@inner_kernel
+def _paint(rows: Rows, row: int, shown: np.float32, dense: np.ndarray) -> None:
+    for at in _places(rows.offsets, row, ALL):
+        dense[np.uint32(rows.columns[at])] = rows.values[at] if shown else shown
+
+
+@inner_kernel
+def _places(offsets: np.ndarray, row: int, first: int) -> range:
+    """Of a row's `first` columns. An unsigned index spares the test for one that counts from the end."""
+    return range(np.uint64(offsets[row]), np.uint64(min(offsets[row + 1], offsets[row] + first)))
 
 
 @kernel
 def _summed(rows: Rows, slot: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     offsets, filled = np.zeros(len(rows.offsets), np.int64), 0
-    columns, values = np.empty_like(rows.columns), np.empty_like(rows.values)
+    columns, values = np.empty_like(rows.columns), np.zeros_like(rows.values)
     for row in range(len(offsets) - 1):
         for at in range(rows.offsets[row], rows.offsets[row + 1]):
             filled = _add(rows.columns[at], rows.values[at], columns, values, filled, slot)
@@ -221,34 +249,37 @@ def _fuse(
     parts: np.ndarray, part_columns: np.ndarray, part_values: np.ndarray, weights: np.ndarray, slot: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     offsets = np.zeros(parts.shape[1], np.int64)
-    columns, values = np.empty_like(part_columns), np.empty_like(part_values)
+    columns, values = np.empty_like(part_columns), np.zeros_like(part_values)
     filled = 0
     for row in range(len(offsets) - 1):
+        shift = 0
         for part in range(len(parts)):
-            largest = np.float32(1e-30)
-            for at in range(parts[part, row], parts[part, row + 1]):
+            start, stop, largest = shift + parts[part, row], shift + parts[part, row + 1], np.float32(1e-30)
+            shift += parts[part, -1]
+            for at in range(start, stop):
                 largest = max(largest, part_values[at])
             scale = weights[part] / largest
-            for at in range(parts[part, row], parts[part, row + 1]):
+            for at in range(start, stop):
                 filled = _add(part_columns[at], scale * part_values[at], columns, values, filled, slot)
         offsets[row + 1] = filled
         _forget(columns[offsets[row] : filled], slot)
     return offsets, columns[:filled], values[:filled]
 
 
-@kernel
+@inner_kernel
 def _add(column: int, value: float, columns: np.ndarray, values: np.ndarray, filled: int, slot: np.ndarray) -> int:
-    if slot[column] >= 0:
-        values[slot[column]] += value
-        return filled
-    slot[column], columns[filled], values[filled] = filled, column, value
-    return filled + 1
+    """It has no branch, since no processor can guess whether a column is new."""
+    known = slot[np.uint32(column)]
+    place = np.uint64(known + (known < 0) * (filled + 1))
+    slot[np.uint32(column)], columns[place] = place, column
+    values[place] += value
+    return filled + (known < 0)
 
 
-@kernel
+@inner_kernel
 def _forget(columns: np.ndarray, slot: np.ndarray) -> None:
     for column in columns:
-        slot[column] = -1
+        slot[np.uint32(column)] = -1
 
 
 @kernel
@@ -268,7 +299,7 @@ def _top(rows: Rows, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return columns, bits.view(np.float32)
 
 
-@kernel
+@inner_kernel
 def _replace_least(heap: np.ndarray, size: int, key: int) -> None:
     at = 0
     while 2 * at + 1 < size:

@@ -1,6 +1,6 @@
 """The neighbour table: it proposes the neighbours of a session's items, and theirs, and describes each pair."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,8 +37,14 @@ class Covisitation:
     def __init__(self, name: str, index: Index, settings: Candidates) -> None:
         self._items, table = index["items"], index[name]
         self._links, self._weights = table.links(), weights_of(table)
-        self._views = table.facts["views"]
-        self._counted = {a: np.array([view["from"].get(a.word, 0) for view in self._views.values()]) for a in Action}
+        views = table.facts["views"]
+        self._events = [self._items[action.plural] for action in Action]
+        self._counted = np.array([[[view["from"].get(a.word, 0) for view in views.values()]] for a in Action], float)
+        self._wanted = [
+            (f"{name}_{measure}", measure, number)
+            for number, (name, view) in enumerate(views.items())
+            for measure in _measures_of(view)
+        ]
 
     def advise(self, query: Query) -> Advice:
         first_hop = spread(query.seeds, self._links, query.width)
@@ -47,32 +53,30 @@ class Covisitation:
         def describe(chosen: Chosen) -> Features:
             # Walking back from a candidate finds the rare item whose few neighbours are all near the session.
             goals = {"covisit_back": query.seeds, "second_hop_back": first_hop, "third_hop_back": second_hop}
-            back = {name: pull(chosen.rows, self._links, goal, query.width, HOP_LINKS) for name, goal in goals.items()}
-            back = {name: values.reshape(chosen.items.shape) for name, values in back.items()}
-            return (
-                self._describe(query, chosen)
-                | back
-                | {f"{name}_of_best": of_best(values) for name, values in back.items()}
-            )
+            back = {name: pull(chosen.items, self._links, goal, query.width, HOP_LINKS) for name, goal in goals.items()}
+            return self._describe(query, chosen) | back | {f"{name}_of_best": of_best(back[name]) for name in back}
 
         return Advice({"covisit": first_hop, "second_hop": second_hop}, describe)
 
     def _describe(self, query: Query, chosen: Chosen) -> Features:
-        events = sum(self._items[action.plural][query.seeds.columns, None] * self._counted[action] for action in Action)
-        per_event = np.asarray(1 / (events + PRIOR), np.float32)
+        events = np.array([counts.take(query.seeds.columns) for counts in self._events])
+        per_event = (1 / (np.add.reduce(events[..., None] * self._counted) + PRIOR)).astype(np.float32)
         pairs = _pairs(query.seeds, per_event, self._links, self._weights, chosen.rows, slots(query.width))
-        own_events, days = self._items["events"][chosen.rows.columns] + PRIOR, self._items.facts["days"]
-        features = {f"covisit_{name}": getattr(pairs, name) for name in Pairs._fields[4:]}
-        for number, (name, view) in enumerate(self._views.items()):
-            features[f"{name}_rate"] = pairs.rate[:, number]
-            features[f"{name}_last_rate"] = pairs.last_rate[:, number]
-            if view["direction"] == "forward":
-                features[f"{name}_previous_rate"] = pairs.previous_rate[:, number]
-            if view["once"] or view["gap_scale"]:
-                features[f"{name}_per_day"] = pairs.weight[:, number] / days
-            if view["length_decay"] or view["distance_decay"]:
-                features[f"{name}_reverse_rate"] = pairs.weight[:, number] / own_events
-        return {name: values.reshape(chosen.items.shape) for name, values in features.items()}
+        own_events = self._items["events"].take(chosen.rows.columns)[:, None] + np.float32(PRIOR)
+        by_view = {"rate": pairs.rate, "last_rate": pairs.last_rate, "previous_rate": pairs.previous_rate}
+        by_view |= {"per_day": pairs.weight / self._items.facts["days"], "reverse_rate": pairs.weight / own_events}
+        by_view = {name: each.T.reshape(each.shape[1], *chosen.items.shape) for name, each in by_view.items()}
+        features = {f"covisit_{name}": getattr(pairs, name).reshape(chosen.items.shape) for name in Pairs._fields[4:]}
+        return features | {name: by_view[measure][view] for name, measure, view in self._wanted}
+
+
+def _measures_of(view: dict[str, Any]) -> list[str]:
+    suited = {
+        "previous_rate": view["direction"] == "forward",
+        "per_day": view["once"] or view["gap_scale"],
+        "reverse_rate": view["length_decay"] or view["distance_decay"],
+    }
+    return ["rate", "last_rate", *(measure for measure in suited if suited[measure])]
 
 
 @kernel

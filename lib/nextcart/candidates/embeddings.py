@@ -18,14 +18,12 @@ class Embedding:
         return Advice({self._name: proposals}, lambda chosen: self._describe(query, chosen))
 
     def _describe(self, query: Query, chosen: Chosen) -> Features:
-        directions = {"session": query.seeds, "last": query.seeds.firsts()}
-        features = {}
-        for name, seeds in directions.items():
-            features[f"{self._name}_{name}"] = cosines(
-                centres(seeds, self._vectors), chosen.rows, self._vectors
-            ).reshape(chosen.items.shape)
-        whole = features[f"{self._name}_session"]
-        return features | {f"{self._name}_session_lead": whole - whole.mean(axis=1, keepdims=True)}
+        whole, last = (
+            cosines(centres(seeds, self._vectors), chosen.rows, self._vectors).reshape(chosen.items.shape)
+            for seeds in (query.seeds, query.seeds.firsts())
+        )
+        lead = whole - np.add.reduce(whole, 1, keepdims=True) / chosen.items.shape[1]
+        return {f"{self._name}_session": whole, f"{self._name}_last": last, f"{self._name}_session_lead": lead}
 
 
 def centres(rows: Rows, vectors: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ class GraphPlace:
 
     def advise(self, query: Query) -> Advice:
         def describe(chosen: Chosen) -> Features:
-            features = {name: column[chosen.items] for name, column in self._columns.items()}
+            features = {name: column.take(chosen.items) for name, column in self._columns.items()}
             return features | {"graph_same_community": query.share_in_group(self._community, chosen)}
 
         return Advice({}, describe)

@@ -3,13 +3,24 @@
 import numpy as np
 
 from nextcart.candidates.source import Advice, Chosen, Features, Index, Query
+from nextcart.candidates.visits import VISIT, Visits
+from nextcart.kernels import kernel
+from nextcart.logs.batch import Sessions
 from nextcart.names import DAY, SECOND, Action
 from nextcart.settings.schema import Candidates
-from nextcart.sparse import locate, values_at
+from nextcart.sparse import locate
 
 THURSDAY = 3  # 1 January 1970, counting from Monday.
 INDEX_AGE = "session_days_after_index"
 """What was popular lately says less as the index ages."""
+
+
+_WHOLE = ["events", "clicks", "carts", "orders", "distinct_items", "distinct_actions", "repeat_share", "returns"]
+_WHOLE += ["mean_action", "last_action", "seconds", "weekday", "days_after_index"]
+SUMMARY = np.dtype([(name, np.float32) for name in _WHOLE])
+WHOLE = [f"session_{name}" for name in _WHOLE]
+REVISITS = [f"revisit_{name}" for name in (*(action.plural for action in Action), *list(VISIT.names or ())[1:])]
+NO_VISIT = np.array([[0] * len(Action) + [-1] * (len(REVISITS) - len(Action))], np.float32)
 
 
 class OwnEvents:
@@ -17,41 +28,36 @@ class OwnEvents:
         self._end = index[name].facts["end"]
 
     def advise(self, query: Query) -> Advice:
+        visits, details = query.visits
+
         def describe(chosen: Chosen) -> Features:
-            whole = {name: values[:, None] for name, values in session_features(query, self._end).items()}
-            return whole | _revisit_features(query, chosen)
+            whole = np.zeros((visits.size, len(WHOLE)), np.float32)
+            _summarise(query.sessions, query.visits, self._end, whole.view(SUMMARY)[:, 0])
+            known = np.concatenate([details.view(np.float32).reshape(-1, len(REVISITS)), NO_VISIT])
+            revisits = known.take(locate(visits, chosen.rows, query.width), 0).T
+            columns = *whole.T[..., None], *revisits.reshape(len(REVISITS), *chosen.items.shape)
+            return dict(zip(WHOLE + REVISITS, columns, strict=True))
 
         # The root keeps an old item above the other sources' proposals.
-        return Advice({"revisit": query.visits.rows.valued(np.sqrt(query.visits.rows.values))}, describe)
+        return Advice({"revisit": visits.valued(np.sqrt(visits.values))}, describe)
 
 
-def session_features(query: Query, index_end: int) -> dict[str, np.ndarray]:
-    """One value for each session."""
-    sessions = query.sessions
-    lengths = sessions.lengths
-    counts = np.bincount(sessions.owners * len(Action) + sessions.actions, minlength=sessions.size * len(Action))
-    counts = counts.reshape(-1, len(Action))
-    # An empty session reads the value past the end.
-    times, actions = np.append(sessions.times, 0), np.append(sessions.actions, 0)
-    first, last = np.where(lengths, sessions.offsets[:-1], -1), np.where(lengths, sessions.offsets[1:] - 1, -1)
-    return {
-        "session_events": lengths,
-        **{f"session_{action.plural}": counts[:, action] for action in Action},
-        "session_distinct_items": query.visits.rows.lengths,
-        "session_distinct_actions": np.count_nonzero(counts, axis=1),
-        "session_repeat_share": (lengths - query.visits.rows.lengths) / np.maximum(lengths, 1),
-        "session_returns": query.visits.rows.valued(query.visits.details["returns"]).sums(),
-        "session_mean_action": counts @ np.arange(len(Action)) / np.maximum(lengths, 1),
-        "session_last_action": actions[last],
-        "session_seconds": (times[last] - times[first]) / SECOND,
-        "session_weekday": (times[last] // DAY + THURSDAY) % 7,
-        INDEX_AGE: np.maximum(times[last] - index_end, 0) / DAY,
-    }
-
-
-def _revisit_features(query: Query, chosen: Chosen) -> Features:
-    places = locate(query.visits.rows, chosen.rows, query.width).reshape(chosen.items.shape)
-    details = query.visits.details
-    features = {f"revisit_{action.plural}": values_at(places, details["counts"][:, action]) for action in Action}
-    others = (name for name in details.dtype.names or () if name != "counts")
-    return features | {f"revisit_{name}": values_at(places, details[name], absent=-1) for name in others}
+@kernel
+def _summarise(sessions: Sessions, visits: Visits, index_end: int, summaries: np.ndarray) -> None:
+    for session in range(len(summaries)):
+        start, stop, summary = sessions.offsets[session], sessions.offsets[session + 1], summaries[session]
+        first, last = (sessions.times[start], sessions.times[stop - 1]) if stop > start else (0, 0)
+        clicks = carts = orders = items = 0
+        for visit in visits.details[visits.rows.offsets[session] : visits.rows.offsets[session + 1]]:
+            summary["returns"] += visit["returns"]
+            items += 1
+        for action in sessions.actions[start:stop]:
+            clicks, carts, orders = clicks + (action == 0), carts + (action == 1), orders + (action == 2)
+            summary["last_action"] = action
+        summary["events"], summary["distinct_items"] = stop - start, items
+        summary["clicks"], summary["carts"], summary["orders"] = clicks, carts, orders
+        summary["distinct_actions"] = min(clicks, 1) + min(carts, 1) + min(orders, 1)
+        summary["repeat_share"] = (stop - start - items) / max(stop - start, 1)
+        summary["mean_action"] = (carts + 2 * orders) / max(stop - start, 1)
+        summary["seconds"], summary["weekday"] = (last - first) / SECOND, (last // DAY + THURSDAY) % 7
+        summary["days_after_index"] = max(last - index_end, 0) / DAY

@@ -20,7 +20,7 @@ from nextcart.candidates.walks import Walks
 from nextcart.logs.batch import Sessions
 from nextcart.names import CATEGORY, LIST_LENGTH
 from nextcart.settings.schema import Candidates, Votes
-from nextcart.sparse import Rows, fuse, locate, offsets_of, ranges, top, values_at
+from nextcart.sparse import Rows, fuse, locate, offsets_of, ranges, top, values_of
 
 SOURCES: list[tuple[str, type[Source]]] = [
     ("items", OwnEvents),
@@ -95,7 +95,7 @@ class Shortlister:
 
         features = {FIRST_STAGE: best.values.reshape(shape), "first_stage_rank": np.arange(self._count)[None]}
         for name, rows in proposals.items():
-            scores = values_at(locate(rows, best, query.width), rows.values).reshape(shape)
+            scores = values_of(chosen.items, rows, query.width)
             features |= {name: scores, f"{name}_of_best": of_best(scores)}
         for source in advice:
             features |= source.describe(chosen)

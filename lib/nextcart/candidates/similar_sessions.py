@@ -5,7 +5,7 @@ import numpy as np
 from nextcart.candidates.source import Advice, Chosen, Features, Index, Query
 from nextcart.kernels import kernel
 from nextcart.settings.schema import Candidates
-from nextcart.sparse import Rows, locate, spread, summed, top, values_at
+from nextcart.sparse import Rows, spread, summed, top, values_of
 
 REACH = 4.0  # The distance, in events, at which a vote counts half.
 
@@ -22,9 +22,8 @@ class SessionVotes:
         def describe(chosen: Chosen) -> Features:
             # Squared, the few sessions that share several items outvote the many that share one.
             closest = spread(similar.valued(similar.values**2).shares(), self._stored, query.width)
-            places = locate(closest, chosen.rows, query.width).reshape(chosen.items.shape)
             return {
-                "closest_sessions_share": values_at(places, closest.values),
+                "closest_sessions_share": values_of(chosen.items, closest, query.width),
                 "similar_sessions_found": similar.lengths[:, None],
             }
 

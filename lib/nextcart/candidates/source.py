@@ -64,9 +64,15 @@ class Source(Protocol):
     def advise(self, query: Query) -> Advice: ...
 
 
+@kernel
 def of_best(scores: np.ndarray) -> np.ndarray:
     """Each candidate's score as a share of its session's highest."""
-    return scores / (scores.max(axis=1, keepdims=True) + 1e-30)
+    shares = np.empty_like(scores)
+    for session in range(len(scores)):
+        highest = scores[session].max() + np.float32(1e-30)
+        for at in range(scores.shape[1]):
+            shares[session, at] = scores[session, at] / highest
+    return shares
 
 
 @kernel

@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 from nextcart.index.tables import Table
 from nextcart.names import ITEM_ID
 
+PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
+
 
 class ItemIds:
     def __init__(self, table: Table) -> None:
@@ -59,4 +61,4 @@ class ItemIds:
 
 
 def _integer(text: str) -> int | None:
-    return int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text) and -(2**63) <= int(text) < 2**63 else None
+    return int(text) if PLAIN_INTEGER.fullmatch(text) and -(2**63) <= int(text) < 2**63 else None

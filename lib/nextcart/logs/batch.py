@@ -46,7 +46,7 @@ class Sessions(NamedTuple):
     @property
     def steps_back(self) -> np.ndarray:
         """For each event, how many follow it in its session."""
-        return np.repeat(self.offsets[1:] - 1, self.lengths) - np.arange(len(self.items))
+        return (self.offsets[1:] - 1).repeat(self.lengths) - np.arange(len(self.items))
 
     def counts(self, marked: np.ndarray) -> np.ndarray:
         """How many of each session's events are marked."""

@@ -17,6 +17,8 @@ from nextcart.settings.logs import ActionWords
 from nextcart.sparse import offsets_of
 
 MAX_EVENTS = 100_000
+# The usual type comes first: asking an abstract one takes ten times as long.
+MAPPINGS, IDS, NUMBERS = (dict, Mapping), (int, str, Integral), (int, Real)
 
 
 class Event(NamedTuple):
@@ -42,10 +44,10 @@ class EventReader:
     def _event(self, number: int, event: Any) -> Event:
         if number >= MAX_EVENTS:
             raise InputError(f"A session may have at most {MAX_EVENTS:,} events.")
-        if not isinstance(event, Mapping) or "aid" not in event or "ts" not in event:
+        if not isinstance(event, MAPPINGS) or "aid" not in event or "ts" not in event:
             raise InputError(f"events[{number}] must be a mapping with aid, ts and type, not {event!r:.80}.")
         item, time, word = event["aid"], _milliseconds(event["ts"]), event.get("type", "click")
-        if isinstance(item, bool) or not isinstance(item, int | str | Integral):
+        if isinstance(item, bool) or not isinstance(item, IDS):
             raise InputError(f"events[{number}].aid must be an integer or text, not {item!r:.80}.")
         if not 0 <= time <= LATEST:
             raise InputError(f"events[{number}].ts must be a time since 1970 or a datetime, not {event['ts']!r:.80}.")
@@ -65,6 +67,9 @@ def as_sessions(sessions: Sequence[Sequence[Event]]) -> Sessions:
 def _milliseconds(time: Any) -> float:
     if isinstance(time, datetime):
         return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp() * SECOND
-    if isinstance(time, bool) or not isinstance(time, int | Real) or time < 0:
+    if isinstance(time, bool) or not isinstance(time, NUMBERS) or time < 0:
         return math.nan
-    return next((float(time) * unit for below, unit in EPOCH_UNITS.values() if time < below), math.nan)
+    for below, unit in EPOCH_UNITS.values():
+        if time < below:
+            return float(time) * unit
+    return math.nan

@@ -8,7 +8,7 @@ import numpy as np
 from nextcart.candidates.shortlist import proposals_of
 from nextcart.model.events import Event, as_sessions
 from nextcart.model.scorer import Scorer
-from nextcart.sparse import Rows, locate, values_at
+from nextcart.sparse import Rows, values_of
 
 LEAST_SHARE = 0.01
 
@@ -57,7 +57,7 @@ def reasons_for(scorer: Scorer, events: list[Event]) -> dict[str, list[Reason]]:
 
 def _at(rows: Rows, items: np.ndarray, width: int) -> np.ndarray:
     wanted = np.tile(items, (rows.size, 1))
-    return values_at(locate(rows, Rows.of(wanted, wanted), width), rows.values).reshape(wanted.shape)
+    return values_of(wanted, rows, width)
 
 
 def _largest(shares: dict[Any, float]) -> dict[Any, float]:

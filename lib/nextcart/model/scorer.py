@@ -66,7 +66,7 @@ class Scorer:
         lists: dict[str, np.ndarray] = {action.word: blends[target] for action, target in self._targets.items()}
         if self.rules.combined:
             lists[COMBINED] = blended(lists, {**self.rules.combined})  # type: ignore[dict-item]
-        return np.stack(list(lists.values()), axis=1)
+        return np.concatenate([scores[:, None] for scores in lists.values()], axis=1)
 
     def _left_out(self, sessions: Sessions) -> Rows | None:
         if self.rules.leave_out == "nothing":

@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 from nextcart.candidates.shortlist import FIRST_STAGE, Shortlist
+from nextcart.kernels import kernel
 from nextcart.names import Action
 from nextcart.ranking.forest import Forest
 from nextcart.ranking.formats import BOOSTERS
@@ -35,14 +36,13 @@ class Ensemble:
         scores: dict[Action, dict[str, np.ndarray]] = {action: {} for action in Action}
         for member, targets in wanted.items():
             if member in SCORING_FEATURES:
-                raw = np.stack([shortlist.features[SCORING_FEATURES[member]]] * len(targets))
+                raw = np.array([shortlist.features[SCORING_FEATURES[member]]] * len(targets))
             elif self._kept:
                 masked = (np.where(self._kept.get(target, True), matrix, 0) for target in targets)
                 raw = np.concatenate([self._raw(member, m, [t]) for m, t in zip(masked, targets, strict=True)])
             else:
                 raw = self._raw(member, matrix, targets)
-            centred = raw - raw.mean(axis=2, keepdims=True)
-            standard = centred / (np.sqrt(np.mean(centred**2, axis=2, keepdims=True)) + 1e-9)
+            standard = _standardised(raw.reshape(-1, raw.shape[2])).reshape(raw.shape)
             for at, target in enumerate(targets):
                 scores[target][member] = standard[at]
         return scores
@@ -60,6 +60,16 @@ def blended(scores: Mapping[str, np.ndarray], weights: Weights) -> np.ndarray:
 
 def best_places(scores: np.ndarray, count: int) -> np.ndarray:
     """The places of each row's highest scores, best first. A tie goes to the first stage's favourite."""
-    places = np.broadcast_to(np.arange(scores.shape[1]), scores.shape)
+    places = np.arange(scores.shape[1])[None].repeat(len(scores), axis=0)
     best = top(Rows.of(places, scores - scores.min(axis=1, keepdims=True)), count)
     return best.columns.reshape(len(scores), min(count, scores.shape[1]))
+
+
+@kernel
+def _standardised(scores: np.ndarray) -> np.ndarray:
+    standard = np.empty(scores.shape, np.float32)
+    for row in range(len(scores)):
+        mean, scale = scores[row].mean(), 1 / (scores[row].std() + 1e-9)
+        for at in range(scores.shape[1]):
+            standard[row, at] = (scores[row, at] - mean) * scale
+    return standard

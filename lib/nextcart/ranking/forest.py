@@ -16,7 +16,7 @@ from nextcart.names import Action
 
 TARGET = "target"
 """The feature that says which action's list is being ranked. It is a booster's last."""
-BLOCK = 256
+BLOCK = 128  # Rows. The last block is padded: a loop of a known length compiles to vector instructions alone.
 
 
 class Split(NamedTuple):
@@ -59,7 +59,7 @@ class Forest(NamedTuple):
                 else:
                     splits.append(split)
             offsets.append(len(splits))
-        kinds = (np.int64, np.float32, np.bool_, word)
+        kinds = (np.uint64, np.float32, np.bool_, word)
         features, thresholds, missing, left = (np.array([s[at] for s in splits], kind) for at, kind in enumerate(kinds))
         return cls(np.array(offsets), features, thresholds, missing, ~left, target_leaves, leaf_values)
 
@@ -70,26 +70,27 @@ class Forest(NamedTuple):
 
 @kernel
 def _scores(forest: Forest, matrix: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    scores = np.zeros((len(targets), matrix.shape[1]), np.float32)
-    reachable = np.zeros(BLOCK, forest.kept_leaves.dtype)
+    scores = np.zeros((len(targets), matrix.shape[1] + BLOCK), np.float32)
+    block, reachable = np.zeros((len(matrix), BLOCK), np.float32), np.zeros(BLOCK, forest.kept_leaves.dtype)
     every = ~reachable[0]
     for first in range(0, matrix.shape[1], BLOCK):
-        size = min(BLOCK, matrix.shape[1] - first)
+        for feature in range(len(matrix)):
+            for row, value in enumerate(matrix[feature, first : first + BLOCK]):
+                block[feature, row] = value
         for tree in range(len(forest.leaf_values)):
-            for row in range(size):
+            for row in range(BLOCK):
                 reachable[row] = every
-            for split in range(forest.split_offsets[tree], forest.split_offsets[tree + 1]):
-                values = matrix[forest.features[split], first : first + size]
-                threshold, kept = forest.thresholds[split], forest.kept_leaves[split]
+            for split in range(np.uint64(forest.split_offsets[tree]), np.uint64(forest.split_offsets[tree + 1])):
+                tested, threshold, kept = forest.features[split], forest.thresholds[split], forest.kept_leaves[split]
                 if forest.missing_right[split]:
-                    for row in range(size):
-                        reachable[row] &= every if values[row] <= threshold else kept
+                    for row in range(BLOCK):
+                        reachable[row] &= every if block[tested, row] <= threshold else kept
                 else:
-                    for row in range(size):
-                        reachable[row] &= kept if values[row] > threshold else every
+                    for row in range(BLOCK):
+                        reachable[row] &= kept if block[tested, row] > threshold else every
             leaf_values = forest.leaf_values[tree]
             for at in range(len(targets)):
-                allowed, sums = forest.target_leaves[targets[at], tree], scores[at, first : first + size]
-                for row in range(size):
+                allowed, sums = forest.target_leaves[targets[at], tree], scores[at, first : first + BLOCK]
+                for row in range(BLOCK):
                     sums[row] += leaf_values[np.uint64(trailing_zeros(reachable[row] & allowed))]  # type: ignore[call-arg]
-    return scores
+    return scores[:, : matrix.shape[1]].copy()

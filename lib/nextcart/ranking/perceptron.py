@@ -13,6 +13,7 @@ from nextcart.kernels import kernel
 from nextcart.names import Action
 
 ONE = 0x3F800000  # The bits of 1.0.
+FEW_UNITS = 32  # BLAS shares a larger product among threads, which on a busy machine wait milliseconds for each other.
 
 
 class Perceptron(NamedTuple):
@@ -34,11 +35,14 @@ class Perceptron(NamedTuple):
         """From a matrix with a row for each feature."""
         return _logarithms(matrix, self.scaling)
 
-    def activations(self, inputs: np.ndarray) -> list[np.ndarray]:
+    def activations(self, inputs: np.ndarray, units_at_once: int = 2**31) -> list[np.ndarray]:
         """The inputs and each layer's outputs, a row for each unit. Any axes before the rows are separate products."""
         values = [inputs]
         for layer in self.layers:
-            sums = layer[:, :-1] @ values[-1]
+            sums = np.empty((*inputs.shape[:-2], len(layer), inputs.shape[-1]), np.result_type(layer, inputs))
+            for first in range(0, len(layer), units_at_once):
+                units = slice(first, first + units_at_once)
+                np.matmul(layer[units, :-1], values[-1], out=sums[..., units, :])
             sums += layer[:, -1:]
             values.append(sums if layer is self.layers[-1] else np.maximum(sums, 0, out=sums))
         return values
@@ -46,7 +50,7 @@ class Perceptron(NamedTuple):
     def scores(self, matrix: np.ndarray, targets: Sequence[Action]) -> np.ndarray:
         """From features by session and candidate. A product for each session keeps its last digits its own."""
         by_session = self.inputs(matrix.reshape(len(matrix), -1)).reshape(matrix.shape).swapaxes(0, 1)
-        return np.ascontiguousarray(self.activations(by_session)[-1].swapaxes(0, 1)[list(targets)])
+        return np.ascontiguousarray(self.activations(by_session, FEW_UNITS)[-1].swapaxes(0, 1)[list(targets)])
 
 
 @kernel

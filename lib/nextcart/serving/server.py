@@ -5,7 +5,6 @@ import socket
 import threading
 
 import uvicorn
-from threadpoolctl import threadpool_limits
 
 from nextcart.errors import NextcartError
 from nextcart.progress import console
@@ -27,7 +26,6 @@ def serve_forever(run: Location, rules: Rules, host: str, port: int) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server = uvicorn.Server(uvicorn.Config(create_app(watcher), log_level="warning", lifespan="off"))
     threading.Thread(target=watcher.watch, args=[finished], daemon=True).start()
-    threadpool_limits(1)  # On a busy machine, BLAS's threads wait for each other far longer than they work.
     gc.freeze()  # Otherwise each full collection walks every imported module, in the middle of some request.
     console.print(f"Serving {watcher.model.version} on http://{host}:{listener.getsockname()[1]}")
     try:
