@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from nextcart.errors import InputError
+from nextcart.logs.descriptions import descriptions_in
 from nextcart.logs.events import clean_events
 from nextcart.logs.files import list_files, read_files
 from nextcart.settings.logs import Input
@@ -41,6 +42,9 @@ FORMS = {
     "clean": CLEAN,
     "spreadsheet": "\ufeff" + CLEAN.replace(",", ";").replace("\n", "\r\n") + ";;;\r\n",
     "title and empty rows": "Events, April\n\n" + CLEAN.replace("\n", "\n\n"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2).replace("clicks", '"clicks"'),
+    "old line ends": CLEAN.replace("\n", "\r"),
+    "a line break in a note": CLEAN.replace("type", "type,note").replace("carts", 'carts,"red,\nsince 2024"'),
     "tabs and capitals": CLEAN.upper().replace(",", "\t"),
     "padded and quoted": CLEAN.replace(",", ", ").replace("carts", '"Add to cart"'),
     "other names": CLEAN.replace("session,aid,ts,type", "User Session,product_id,Timestamp,event_type"),
@@ -62,6 +66,22 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_events(spark, tmp_path, form):
     assert events_in(spark, written(tmp_path, FORMS[form], "log [1].txt")) == EVENTS
+
+
+@pytest.mark.parametrize("broken", ['1,7,{},clicks,"5 inch', '1,"7,{},clicks'])
+def test_an_open_quote_does_not_hide_the_rows_below_it(spark, tmp_path, broken):
+    rows = [f"{session},8,{T},clicks," for session in range(500)]
+    log = written(tmp_path, "\n".join(["session,aid,ts,type,note", *rows, broken.format(T), *rows]))
+    with pytest.raises(InputError, match="never closed, in the row 1, 7"):
+        read(spark, log)
+
+
+def test_prices_as_they_are_written(spark, tmp_path):
+    prices = {"$1,299.50": 1299.5, "1.299,50 EUR": 1299.5, "1\u00a0299,5 kr.": 1299.5, "Fr. 1'299.-": 1299, "1e2": 100}
+    prices |= {"$.50": 0.5, "Rs.50": 50} | dict.fromkeys(["#DIV/0!", "10-20", "2 for 5", "-$5", "n/a"])
+    rows = [f"1;{item};{T};{price}" for item, price in enumerate(prices)]
+    described = descriptions_in(read(spark, written(tmp_path, "\n".join(["session;aid;ts;price", *rows]))).events)
+    assert [row.price for row in described.sort("item").collect()] == list(prices.values())
 
 
 def test_a_folder_of_files_with_different_layouts(spark, tmp_path):

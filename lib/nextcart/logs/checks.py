@@ -46,7 +46,7 @@ class Survey(NamedTuple):
         for reason, length, sessions, _ in sorted(groups, key=lambda group: group[1]):
             lengths.setdefault(reason, {})[length] = sessions
         sifted = events_of(table.where(F.col(REASON).isin(TWIN, BOT))).groupBy(F.floor(F.col(TIME) / DAY), ACTION)
-        activity = log.activity.without(sifted.count().collect() if len(lengths) > 1 else [])  # type: ignore[arg-type]
+        activity = log.activity.without(sifted.count().collect() if len(lengths) > 1 else [])
         return cls(log, table, lengths, max((time for reason, *_, time in groups if not reason), default=0), activity)
 
     def sessions(self, reason: str | None = None) -> int:
@@ -100,7 +100,7 @@ def collapses(activity: Activity) -> Iterator[Finding]:
         usual = scale * np.median(own[known] / scale[known]) if known.any() else scale
         whole = present & (activity.covered == 1) if action == Action.CLICK else present
         if len(days := np.flatnonzero(whole & (usual >= LEAST_USUAL) & (own < COLLAPSE * usual))):
-            days = np.union1d(days, [day - 1 for day in days if _halved(own, scale, day - 1)]).astype(int)
+            days = np.union1d(days, [day - 1 for day in days.tolist() if _halved(own, scale, day - 1)]).astype(int)
             runs = _runs(activity, days)
             message = f"The {action.plural} collapse on {_some(len(days), 'day')}: {_listed(runs)}. Is tracking broken?"
             yield Finding("collapse", len(days), message, runs)

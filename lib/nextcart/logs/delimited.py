@@ -15,6 +15,8 @@ from nextcart.settings.logs import Input
 HEADER_WITHIN_LINES = 30
 OVERFLOW = "_overflow"
 """Not null in a row that has more cells than the header."""
+OPEN_QUOTE = "a quote that is never closed"
+"""The OVERFLOW of a row that has taken in the rows below it."""
 
 
 class Dialect(NamedTuple):
@@ -23,6 +25,7 @@ class Dialect(NamedTuple):
     preamble: tuple[tuple[str, ...], ...]
     """The rows that are not events: the header and what stands above it."""
     multiline: bool
+    line_end: str
 
 
 def sniff(file: str, head: str, whole: bool, settings: Input) -> Dialect:
@@ -46,7 +49,7 @@ def sniff(file: str, head: str, whole: bool, settings: Input) -> Dialect:
                 "\nWrite user for a column of users, and any other word for one that is not needed."
             )
     broken_lines = any("\n" in cell for row in tables[separator][:-1] for cell in row)
-    return Dialect(separator, names, tuple(preamble), whole or broken_lines)
+    return Dialect(separator, names, tuple(preamble), whole or broken_lines, "\n" if "\n" in head else "\r")
 
 
 def read_delimited(reader: DataFrameReader, urls: list[str], dialect: Dialect) -> DataFrame:
@@ -58,9 +61,15 @@ def read_delimited(reader: DataFrameReader, urls: list[str], dialect: Dialect) -
         sep=dialect.separator,
         escape='"',
         multiLine=dialect.multiline,
+        lineSep=dialect.line_end if dialect.multiline else None,  # Spark would go by the first line's alone.
         ignoreLeadingWhiteSpace=True,
         ignoreTrailingWhiteSpace=True,
     )
+    if dialect.multiline:
+        text, cell = F.concat_ws("", *cells), rf"[^\r\n{dialect.separator}]*"
+        a_row = rf"[\r\n](?=.*\d{{4}})({cell}[{dialect.separator}]){{{len(cells) - 1}}}{cell}[\r\n]"
+        swallowed = text.contains(dialect.line_end) & F.concat(text, F.lit("\n")).rlike(a_row)
+        rows = rows.withColumn(OVERFLOW, F.when(swallowed, OPEN_QUOTE).otherwise(F.col(OVERFLOW)))
     for row in {*dialect.preamble, ()}:
         rows = rows.where(~_equals(cells, row))
     return rows

@@ -10,6 +10,9 @@ from nextcart.logs.vocabulary import blank_words
 from nextcart.names import BRAND, CATEGORY, DAY, DESCRIPTION, ITEM, PRICE, TIME
 from nextcart.settings.logs import Columns, Input
 
+AMOUNT = r"^(?:[\p{Sc} ]|\pL\.?)*([.,]?\d[\d ',.]*?)(?:[.,]-)?[\p{Sc}\pL .]*$"
+"""One number, with at most a currency around it."""
+
 
 def descriptions_in(events: DataFrame) -> DataFrame | None:
     """Each day's descriptions, with the TIME at which each first appeared, so that none is used before it was known."""
@@ -41,7 +44,8 @@ def read_items(spark: SparkSession, file: str, settings: Input, events: DataFram
 
 def _fields(rows: DataFrame) -> list[Column]:
     def text(field: str) -> Column:
-        value = F.trim(F.col(field).cast("string")) if field in rows.columns else F.lit(None).cast("string")
+        written = F.col(field) if field in rows.columns else F.lit(None)
+        value = F.trim(F.regexp_replace(written.cast("string"), r"[\s\pZ]+", " "))
         return F.when(~F.lower(value).isin(blank_words()), value)
 
     numeric = dict(rows.dtypes).get(PRICE, "string") != "string"
@@ -54,6 +58,6 @@ def _fields(rows: DataFrame) -> list[Column]:
 
 def _plain_number(price: Column) -> Column:
     """`$1,299.50` and `1.299,50 EUR` as `1299.50`. A last comma with one or two digits after it is the decimal mark."""
-    digits = F.regexp_replace(price, r"[^\d.,-]", "")
+    digits = F.translate(F.regexp_extract(price, AMOUNT, 1), " '", "")
     marked = F.when(digits.rlike(r",\d{1,2}$"), F.translate(digits, ",.", ".")).otherwise(F.translate(digits, ",", ""))
     return F.coalesce(price.cast("double"), marked.cast("double"))

@@ -10,6 +10,7 @@ from pyspark.sql.types import AtomicType, BinaryType, DecimalType, FractionalTyp
 
 from nextcart.errors import InputError
 from nextcart.logs.activity import Activity, spelled
+from nextcart.logs.delimited import OPEN_QUOTE
 from nextcart.logs.files import MALFORMED, UNSTATED, RawLog
 from nextcart.logs.sessions import REASON, Sieve
 from nextcart.logs.times import milliseconds
@@ -59,6 +60,9 @@ def clean_events(raw: RawLog, settings: Input, window: tuple[int, int] = ALL_TIM
     rows = _parsed(raw, settings, window)
     untyped = [] if raw.typed else [SESSION, ITEM]
     tally = _tally(raw.name, rows, untyped)
+    if any(group.fault == OPEN_QUOTE for group in tally):  # No one can say how many rows it hides.
+        example = examples_of(rows.select(F.col("fault").alias(REASON), "written.*"), OPEN_QUOTE, 1)[0]
+        raise InputError(f"{raw.name} has {OPEN_QUOTE}, in the row {example.splitlines()[0]}\nClose it or remove it.")
 
     words = action_words(settings.actions) | {plain(UNSTATED): Action.CLICK}
     meaning = {group[ACTION]: words[plain(group[ACTION])] for group in tally if plain(group[ACTION]) in words}
@@ -132,7 +136,7 @@ def _parsed(raw: RawLog, settings: Input, window: tuple[int, int]) -> DataFrame:
 
 def _fault(rows: DataFrame, owner: str) -> Column:
     """Why a row cannot be read, or null."""
-    fault = F.when(F.col(MALFORMED).isNotNull(), "a broken line")
+    fault = F.when(F.col(MALFORMED) == OPEN_QUOTE, OPEN_QUOTE).when(F.col(MALFORMED).isNotNull(), "a broken line")
     for column, name in {SESSION: owner, ITEM: ITEM}.items():
         fault = fault.when(F.col(column).isNull(), f"no {name}")
         if dict(rows.dtypes)[column] == "string":
