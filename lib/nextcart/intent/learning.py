@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 from sklearn.linear_model import LogisticRegression
 
 from nextcart.index.learned.study import Learnt
@@ -93,7 +94,20 @@ class Course:
         raw = Fitted(encoding, members, {}, 0, np.average(checked.labels, weights=checked.weights))
         scores = self._scores(raw, checked)
         alone: dict[str, Fitted] = {name: _calibrated(raw, {name: 1}, scores, checked) for name in members}
-        return _calibrated(raw, {n: model.weights[n] for n, model in alone.items()}, scores, checked), alone, seconds
+        blend = _calibrated(raw, {name: model.weights[name] for name, model in alone.items()}, scores, checked)
+        return self._caught_up(blend, exercise) if "logistic" in members else blend, alone, seconds
+
+    def _caught_up(self, blend: Fitted, exercise: Exercise) -> Fitted:
+        """The linear model needs no stopping, so it can learn from the newest sessions too once its weight is known."""
+        rows = exercise.checked
+        logistic = classifiers.fit_logistic(exercise._replace(learnt=exercise.learnt.merged(rows)))
+        blend = blend._replace(members=blend.members | {"logistic": logistic})
+        scores = self._scores(blend, rows)
+
+        def excess(bias: float) -> float:
+            return np.average(blend._replace(bias=bias).probabilities(scores), weights=rows.weights) - blend.buy_rate
+
+        return blend._replace(bias=brentq(excess, blend.bias - 100, blend.bias + 100))
 
     def _scores(self, fitted: Fitted, prefixes: Prefixes) -> dict[str, np.ndarray]:
         rows = fitted.encoding.inputs(self.material.steps, self.material.known), prefixes.firsts, prefixes.lasts

@@ -28,6 +28,10 @@ class Prefixes(NamedTuple):
     def where(self, chosen: np.ndarray) -> "Prefixes":
         return Prefixes(*(column[chosen] for column in self))
 
+    def merged(self, others: "Prefixes") -> "Prefixes":
+        both = Prefixes(*map(np.concatenate, zip(self, others, strict=True)))
+        return both.where(np.argsort(both.lasts))
+
     @property
     def buyers(self) -> int:
         return len(np.unique(self.owners[self.labels]))
