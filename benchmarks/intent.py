@@ -82,9 +82,9 @@ def by_command(log: Path, run: Path) -> str:
 def alone(log: Path, run: Path, chosen: dict) -> str:
     """Trained in this process, on the sessions that the run's own intent model learnt from."""
     work, (events, labels) = Location.of(run / "work"), prefixes_of(log)
-    ids, started = ItemIds(StoredTable.at(work / "ids").open()), time.perf_counter()
+    ids, started = ItemIds(StoredTable.at(work / "ids").open()), time.process_time()
     learnt = Course(read_sample(work), settings.Intent(**chosen), seed=0, threads=1).table(len(ids))
-    seconds, offsets = time.perf_counter() - started, offsets_of(events.groupby("session").size().to_numpy())
+    seconds, offsets = time.process_time() - started, offsets_of(events.groupby("session").size().to_numpy())
     actions = events["type"].map(Action.named).to_numpy(np.int8)
     sessions = Sessions(offsets, ids.numbers(pa.array(events["aid"].tolist())), np.array(events["ts"]), actions)
     with tempfile.TemporaryDirectory() as scratch:
