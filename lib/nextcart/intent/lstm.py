@@ -73,6 +73,7 @@ class Episodes(NamedTuple):
 
 def fit_lstm(exercise: Exercise, settings: Lstm) -> str:
     torch.manual_seed(exercise.seed)
+    torch.set_num_threads(exercise.threads)
     random, inputs = np.random.default_rng(exercise.seed), torch.tensor(exercise.inputs, device=best_device())
     rate = np.average(exercise.learnt.labels, weights=exercise.learnt.weights)
     learnt, checked = (Episodes.of(rows, (1 - rate) / rate) for rows in (exercise.learnt, exercise.checked))
