@@ -44,7 +44,7 @@ def main(run: Path, log: Path, seconds: float = 5) -> None:
     ) as server:
         try:
             port = int(re.search(rb":(\d+)$", server.stderr.readline())[1])
-            for connections in (1, 4, 8, 32):
+            for connections in (1, 2, 4, 32):
                 show(f"HTTP, {connections} at once", uvloop.run(load(port, bodies, connections, seconds)), seconds)
         finally:
             server.terminate()
