@@ -1,6 +1,6 @@
 """Loading a model, and answering sessions of ten events from a log: in this process, and over HTTP.
 
-The client runs on the same cores as the server. Each connection sends its next request when it has its answer.
+The client runs on the same cores as the server. A request that an earlier one held up is timed from when it was due.
 """
 
 import asyncio
@@ -9,7 +9,7 @@ import re
 import subprocess
 import sys
 import time
-from itertools import cycle
+from itertools import count, cycle
 from pathlib import Path
 
 import duckdb
@@ -20,6 +20,7 @@ import uvloop
 from benchmarks import measuring
 from nextcart import Recommender
 
+CONNECTIONS = 32
 SESSIONS = """SELECT list({'aid': aid, 'ts': ts, 'type': type} ORDER BY ts)[:10] FROM read_parquet(?)
               GROUP BY session HAVING count(*) >= 10 ORDER BY hash(session) LIMIT 3000"""
 LOADING = """import sys, time; started = time.perf_counter(); import nextcart; load = nextcart.Recommender.load
@@ -44,30 +45,38 @@ def main(run: Path, log: Path, seconds: float = 5) -> None:
     ) as server:
         try:
             port = int(re.search(rb":(\d+)$", server.stderr.readline())[1])
-            for connections in (1, 2, 4, 32):
-                show(f"HTTP, {connections} at once", uvloop.run(load(port, bodies, connections, seconds)), seconds)
+            for rate in (250, 500, 750, None):
+                name = f"HTTP, asked {rate} times a second" if rate else f"HTTP, {CONNECTIONS} at once, flat out"
+                show(name, *uvloop.run(load(port, bodies, rate, seconds)))
         finally:
             server.terminate()
 
 
-async def load(port: int, bodies: list[bytes], connections: int, seconds: float) -> list[float]:
+async def load(port: int, bodies: list[bytes], rate: int | None, seconds: float) -> tuple[list[float], float]:
     head = (
         b"POST /recommend HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
     )
-    requests, waits, end = cycle(head % len(body) + body for body in bodies), [], time.perf_counter() + seconds
+    connections = [await asyncio.open_connection("127.0.0.1", port) for _ in range(CONNECTIONS)]
+    requests, waits, start = cycle(head % len(body) + body for body in bodies), [], time.perf_counter()
 
-    async def ask() -> None:
-        reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        while (started := time.perf_counter()) < end:
+    async def ask(first: int) -> None:
+        reader, writer = connections[first]
+        for number in count(first, CONNECTIONS):
+            due = start + number / rate if rate else time.perf_counter()
+            if due > start + seconds:
+                break
+            if due > time.perf_counter():
+                await asyncio.sleep(due - time.perf_counter())
+                due = time.perf_counter()
             writer.write(next(requests))
             headers = await reader.readuntil(b"\r\n\r\n")
             assert headers.startswith(b"HTTP/1.1 200"), headers
             await reader.readexactly(int(re.search(rb"content-length: (\d+)", headers)[1]))
-            waits.append(time.perf_counter() - started)
+            waits.append(time.perf_counter() - due)
         writer.close()
 
-    await asyncio.gather(*(ask() for _ in range(connections)))
-    return waits
+    await asyncio.gather(*map(ask, range(CONNECTIONS)))
+    return waits, time.perf_counter() - start
 
 
 def show(name: str, waits: list[float], seconds: float) -> None:

@@ -5,6 +5,7 @@ A table's first column numbers its rows. Any other holds a number, or bytes that
 
 import hashlib
 import json
+import mmap
 import os
 import shutil
 import time
@@ -44,6 +45,11 @@ class Table:
 
     def __contains__(self, column: str) -> bool:
         return column in self._arrays
+
+    def page_in(self) -> None:
+        """Read a byte of each page now, so that no later lookup waits for the system to map it or fetch it."""
+        for array in self._arrays.values():
+            array.view(np.uint8)[:: mmap.PAGESIZE].sum()
 
     def numbers(self) -> dict[str, np.ndarray]:
         return {name: array for name, array in self._arrays.items() if "." not in name}

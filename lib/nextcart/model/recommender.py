@@ -42,6 +42,8 @@ class Recommender:
         self._scorer = Scorer(model, policy)
         self._intent = Intent(model.index["intent"].open()) if "intent" in model.index else None
         self.events = EventReader(self._scorer.ids, model.recipe.input.actions)
+        for table in self._scorer.index.values():
+            table.page_in()
         self.answer([[]])  # Loads the kernels, so that the first shopper does not wait for them.
 
     @classmethod

@@ -27,7 +27,7 @@ class Ranked(NamedTuple):
 
 class Scorer:
     def __init__(self, model: StoredModel, policy: Policy | None = None) -> None:
-        index = open_index({name: table for name, table in model.index.items() if name not in FORECASTS})
+        self.index = index = open_index({name: table for name, table in model.index.items() if name not in FORECASTS})
         recipe, policy = model.recipe, policy or Policy.none()
         self.ids, self.rules = ItemIds(index["ids"]), policy.rules
         self.names = [action.plural for action in Action] + [COMBINED] * bool(self.rules.combined)
