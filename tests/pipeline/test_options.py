@@ -51,6 +51,7 @@ def run(spark, arguments, tmp_path_factory):
     return run
 
 
+@pytest.mark.slow
 def test_catboost_learns_from_each_actions_best_features(run):
     metrics = json.loads((run / "metrics.json").read_text())
     assert metrics["recall"]["catboost"]["clicks_mrr"] > metrics["recall"]["first_stage"]["clicks_mrr"]
@@ -60,12 +61,14 @@ def test_catboost_learns_from_each_actions_best_features(run):
     assert selection["clicks"] != selection["orders"]
 
 
+@pytest.mark.slow
 def test_intent_and_the_map_use_the_catalogue(run):
     categories = json.loads((run / "metrics.json").read_text())["intent"]["by_category"]
     assert {group["group"].split()[0] for group in categories} == {"aisle"}
     assert "Colour is category" in (run / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_oversampling_repeats_a_cut_with_other_negatives(run):
     table = pq.read_table(run / "work" / "features", columns=["target", "group", "position"]).to_pandas()
     groups = table[table["target"] == 2].groupby("group")["position"].agg(tuple)
@@ -73,6 +76,7 @@ def test_oversampling_repeats_a_cut_with_other_negatives(run):
     assert set(copies) == {3}
 
 
+@pytest.mark.slow
 def test_the_catalogue_proposes_and_describes_an_item_that_no_event_names(run):
     model = StoredModel.in_use(Location.of(run))
     shortlist = Shortlister(open_index(model.index), model.recipe.candidates).shortlist(clicks([3], [NEW_ITEM], [300]))
