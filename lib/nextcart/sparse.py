@@ -199,13 +199,13 @@ def _spread(rows: Rows, links: Rows, first: int, slot: np.ndarray) -> tuple[np.n
 def _pull(wanted: np.ndarray, links: Rows, rows: Rows, first: int, dense: np.ndarray) -> np.ndarray:
     sums = np.empty(wanted.shape, np.float32)
     for row in range(len(wanted)):
-        _paint(rows, row, np.float32(1), dense)
+        _paint(rows, row, dense)
         for at in range(wanted.shape[1]):
             total = np.float32(0)
             for link in _places(links.offsets, wanted[row, at], first):
                 total += links.values[link] * dense[np.uint32(links.columns[link])]
             sums[row, at] = total
-        _paint(rows, row, np.float32(0), dense)
+        _wipe(rows, row, dense)
     return sums
 
 
@@ -213,17 +213,23 @@ def _pull(wanted: np.ndarray, links: Rows, rows: Rows, first: int, dense: np.nda
 def _values_of(wanted: np.ndarray, rows: Rows, dense: np.ndarray) -> np.ndarray:
     values = np.empty(wanted.shape, np.float32)
     for row in range(len(wanted)):
-        _paint(rows, row, np.float32(1), dense)
+        _paint(rows, row, dense)
         for at in range(wanted.shape[1]):
             values[row, at] = dense[wanted[row, at]]
-        _paint(rows, row, np.float32(0), dense)
+        _wipe(rows, row, dense)
     return values
 
 
 @inner_kernel
-def _paint(rows: Rows, row: int, shown: np.float32, dense: np.ndarray) -> None:
+def _paint(rows: Rows, row: int, dense: np.ndarray) -> None:
     for at in _places(rows.offsets, row, ALL):
-        dense[np.uint32(rows.columns[at])] = rows.values[at] if shown else shown
+        dense[np.uint32(rows.columns[at])] = rows.values[at]
+
+
+@inner_kernel
+def _wipe(rows: Rows, row: int, dense: np.ndarray) -> None:
+    for at in _places(rows.offsets, row, ALL):
+        dense[np.uint32(rows.columns[at])] = 0
 
 
 @inner_kernel

@@ -47,17 +47,17 @@ def _summarise(sessions: Sessions, visits: Visits, index_end: int, summaries: np
     for session in range(len(summaries)):
         start, stop, summary = sessions.offsets[session], sessions.offsets[session + 1], summaries[session]
         first, last = (sessions.times[start], sessions.times[stop - 1]) if stop > start else (0, 0)
-        clicks = carts = orders = items = 0
-        for visit in visits.details[visits.rows.offsets[session] : visits.rows.offsets[session + 1]]:
+        own = visits.details[visits.rows.offsets[session] : visits.rows.offsets[session + 1]]
+        for visit in own:
             summary["returns"] += visit["returns"]
-            items += 1
+        clicks = carts = orders = 0
         for action in sessions.actions[start:stop]:
             clicks, carts, orders = clicks + (action == 0), carts + (action == 1), orders + (action == 2)
             summary["last_action"] = action
-        summary["events"], summary["distinct_items"] = stop - start, items
+        summary["events"], summary["distinct_items"] = stop - start, len(own)
         summary["clicks"], summary["carts"], summary["orders"] = clicks, carts, orders
         summary["distinct_actions"] = min(clicks, 1) + min(carts, 1) + min(orders, 1)
-        summary["repeat_share"] = (stop - start - items) / max(stop - start, 1)
+        summary["repeat_share"] = (stop - start - len(own)) / max(stop - start, 1)
         summary["mean_action"] = (carts + 2 * orders) / max(stop - start, 1)
         summary["seconds"], summary["weekday"] = (last - first) / SECOND, (last // DAY + THURSDAY) % 7
         summary["days_after_index"] = max(last - index_end, 0) / DAY

@@ -11,6 +11,7 @@ import numpy as np
 
 from nextcart.kernels import kernel
 from nextcart.names import Action
+from nextcart.sparse import ALL
 
 ONE = 0x3F800000  # The bits of 1.0.
 FEW_UNITS = 32  # BLAS shares a larger product among threads, which on a busy machine wait milliseconds for each other.
@@ -35,7 +36,7 @@ class Perceptron(NamedTuple):
         """From a matrix with a row for each feature."""
         return _logarithms(matrix, self.scaling)
 
-    def activations(self, inputs: np.ndarray, units_at_once: int = 2**31) -> list[np.ndarray]:
+    def activations(self, inputs: np.ndarray, units_at_once: int = ALL) -> list[np.ndarray]:
         """The inputs and each layer's outputs, a row for each unit. Any axes before the rows are separate products."""
         values = [inputs]
         for layer in self.layers:
